@@ -1,0 +1,221 @@
+//! Changing a function.
+//!
+//! There are no use lists. A replaced instruction stays in its block as a forwarding stub until the next
+//! [`Function::sweep`], so a pass reads operands through [`Function::resolve`].
+
+use super::function::Run;
+use super::{Attachment, AttachmentKind, Block, BlockId, Constant, Detail, Flags, Function, Instruction, Int, Module};
+use super::{Op, Type, Value};
+
+impl Function {
+    /// Adds a value that is in no block's list yet.
+    pub fn add(&mut self, instruction: Instruction) -> Value {
+        self.values.push(instruction);
+        Value(self.values.len() as u32 - 1)
+    }
+
+    /// Adds an instruction for the block of `site`, with its debug location. The caller puts it in the list.
+    pub fn add_at(&mut self, site: Value, instruction: Instruction) -> Value {
+        let attachments = self.location_of(site);
+        self.add(Instruction { block: self[site].block, attachments, ..instruction })
+    }
+
+    /// Adds an empty block, which is written last.
+    pub fn add_block(&mut self) -> BlockId {
+        let block = BlockId(self.blocks.len() as u32);
+        self.blocks.push(Block::default());
+        self.order.push(block);
+        block
+    }
+
+    /// The one value that stands for a constant.
+    pub fn constant(&mut self, ty: Type, constant: Constant) -> Value {
+        let values = &mut self.values;
+        *self.constants.entry((ty, constant)).or_insert_with_key(|(_, constant)| {
+            values.push(Instruction::new(Op::Constant, ty, &[]).with_detail(Detail::Constant(constant.clone())));
+            Value(values.len() as u32 - 1)
+        })
+    }
+
+    /// A constant integer, or a splat of it.
+    pub fn int(&mut self, ty: Type, value: i64) -> Value {
+        self.constant(ty, Constant::Bits(Int::from_i64(ty.width(), value)))
+    }
+
+    /// What stands for `value` now.
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Instruction { op: Op::Removed, operands, .. } = &self[value]
+            && let Some(&replacement) = operands.first()
+        {
+            value = replacement;
+        }
+        value
+    }
+
+    /// What stands for one operand of `value` now.
+    pub fn operand(&self, value: Value, index: usize) -> Value {
+        self.resolve(self[value].operands[index])
+    }
+
+    /// Points the operands of `value` at what stands for them now.
+    pub fn resolve_operands(&mut self, value: Value) {
+        for index in 0..self[value].operands.len() {
+            let operand = self[value].operands[index];
+            if self[operand].op == Op::Removed {
+                let resolved = self.resolve(operand);
+                self[value].operands[index] = resolved;
+                if resolved != operand {
+                    // Shortens the chain for the stub's other users.
+                    self[operand].operands[0] = resolved;
+                }
+            }
+        }
+    }
+
+    /// Removes an instruction whose result is not used.
+    pub fn remove(&mut self, value: Value) {
+        let instruction = &mut self[value];
+        instruction.op = Op::Removed;
+        instruction.detail = Detail::None;
+        instruction.operands.clear();
+        instruction.targets.clear();
+    }
+
+    /// Removes an instruction, and lets `replacement` stand for it.
+    pub fn replace(&mut self, value: Value, replacement: Value) {
+        debug_assert!(self.resolve(replacement) != value && self[value].ty == self[replacement].ty);
+        self.remove(value);
+        self[value].operands.push(replacement);
+    }
+
+    /// Computes `value` in another way. It keeps its place, name and debug location.
+    pub fn redefine(&mut self, value: Value, instruction: Instruction) {
+        let attachments = self.location_of(value);
+        let &Instruction { block, name, records, .. } = &self[value];
+        self[value] = Instruction { block, name, records, attachments, ..instruction };
+    }
+
+    /// A copy of an instruction for another block, which stands for it from now on. Debug records stay behind.
+    pub fn relocate(&mut self, value: Value, block: BlockId) -> Value {
+        let moved = self.add(Instruction { block, records: None, ..self[value].clone() });
+        self.replace(value, moved);
+        moved
+    }
+
+    /// Puts an instruction just before the terminator of its block.
+    pub fn insert_before_terminator(&mut self, value: Value) {
+        let block = self[value].block;
+        let instructions = &mut self[block].instructions;
+        instructions.insert(instructions.len() - 1, value);
+    }
+
+    /// Weakens a pure instruction so that it can also stand for one with just `flags`.
+    pub fn intersect_flags(&mut self, value: Value, flags: Flags) {
+        if !(flags - Flags::ANNOTATED).contains(self[value].flags) {
+            self[value].holes = None;
+            self[value].attachments = self.location_of(value);
+        }
+        self[value].flags &= flags - Flags::ANNOTATED;
+    }
+
+    fn location_of(&self, value: Value) -> Run {
+        let found = self.attachments(value).iter().position(|attachment| attachment.kind == AttachmentKind::Debug);
+        found.map_or(Run::default(), |index| {
+            let start = self[value].attachments.start + index as u32;
+            Run { start, end: start + 1 }
+        })
+    }
+
+    /// Gives `value` those attachments of `source` that `keep` accepts, in place of its own.
+    pub fn copy_attachments(&mut self, source: Value, value: Value, keep: impl Fn(&Attachment) -> bool) {
+        let kept: Vec<Attachment> = self.attachments(source).iter().copied().filter(keep).collect();
+        self.set_attachments(value, &kept);
+    }
+
+    /// Replaces the metadata after an instruction.
+    pub fn set_attachments(&mut self, value: Value, attachments: &[Attachment]) {
+        let start = self.attachments.len();
+        self.attachments.extend_from_slice(attachments);
+        self[value].attachments = Run::since(start, &self.attachments);
+    }
+
+    /// Keeps the debug information of `value`, and only such other metadata as `twin` has too.
+    pub fn intersect_attachments(&mut self, module: &Module, value: Value, twin: Value) {
+        let text = |attachment: &Attachment| module.source.slice(attachment.span);
+        let mut kept = self.attachments(value).to_vec();
+        kept.retain(|own| {
+            matches!(own.kind, AttachmentKind::Debug | AttachmentKind::AssignId)
+                || self.attachments(twin).iter().any(|other| text(own) == text(other))
+        });
+        self.set_attachments(value, &kept);
+    }
+
+    /// Whether two instructions are spelt alike, apart from their operands, targets and metadata.
+    pub fn same_text(&self, module: &Module, a: Value, b: Value) -> bool {
+        let pieces = |value: Value| {
+            let instruction = &self[value];
+            let holes = instruction.holes.unwrap_or_default().of(&self.holes);
+            let starts = std::iter::once(instruction.span.start).chain(holes.iter().map(|hole| hole.end));
+            let ends = holes.iter().map(|hole| hole.start).chain([instruction.span.end]);
+            starts.zip(ends).map(|(start, end)| &module.source.text()[start as usize..end as usize])
+        };
+        match (self[a].holes, self[b].holes) {
+            (Some(_), Some(_)) => pieces(a).eq(pieces(b)),
+            (a, b) => a.is_none() && b.is_none(),
+        }
+    }
+
+    /// Drops replaced and dead instructions and deleted blocks, resolves every operand, and counts each value's uses.
+    ///
+    /// Dead instructions keep their operands, so that debug records can be told in terms of those.
+    pub fn sweep(&mut self) -> Vec<u32> {
+        let blocks = &self.blocks;
+        self.order.retain(|block| !blocks[block.index()].instructions.is_empty());
+        let is_root = |instruction: &Instruction| instruction.op != Op::Removed && !instruction.is_removable();
+        let mut uses = vec![0u32; self.values.len()];
+        let mut live = vec![false; self.values.len()];
+        let mut pending = Vec::with_capacity(self.values.len() / 2);
+        for value in self.instructions().filter(|&value| is_root(&self[value])) {
+            live[value.index()] = true;
+            pending.push(value);
+        }
+        while let Some(value) = pending.pop() {
+            self.resolve_operands(value);
+            for &operand in &self[value].operands {
+                uses[operand.index()] += 1;
+                if !std::mem::replace(&mut live[operand.index()], true) {
+                    pending.push(operand);
+                }
+            }
+        }
+        for position in 0..self.order.len() {
+            let block = self.order[position];
+            let mut instructions = std::mem::take(&mut self[block].instructions);
+            if self.records.is_empty() {
+                instructions.retain(|value| live[value.index()]);
+            } else {
+                self.retain_with_records(&mut instructions, &live);
+            }
+            self[block].instructions = instructions;
+        }
+        uses
+    }
+
+    /// Hands the debug records of each dropped instruction on to the next one that stays and is no phi.
+    fn retain_with_records(&mut self, instructions: &mut Vec<Value>, live: &[bool]) {
+        let mut waiting: Option<(u32, u32)> = None;
+        instructions.retain(|&value| {
+            waiting = match (waiting, self[value].records.take()) {
+                (Some((first, last)), Some((next, end))) => {
+                    self.records[last as usize].next = Some(next);
+                    Some((first, end))
+                }
+                (earlier, own) => earlier.or(own),
+            };
+            if live[value.index()] && !matches!(self[value].op, Op::Phi | Op::Pad) {
+                self[value].records = waiting.take();
+            }
+            live[value.index()]
+        });
+    }
+}

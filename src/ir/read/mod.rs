@@ -1,0 +1,15 @@
+//! Reading LLVM's text, of versions 15 to 22.
+
+mod attributes;
+mod body;
+mod call;
+mod constants;
+mod instruction;
+mod lexer;
+mod parser;
+mod symbols;
+mod top_level;
+mod types;
+mod validate;
+
+type Result<T> = std::result::Result<T, crate::Error>;

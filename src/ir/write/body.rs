@@ -1,0 +1,351 @@
+//! Writing the body of a function.
+
+use super::{Edit, Writer};
+use crate::Span;
+use crate::ir::{BlockId, Detail, Domain, Flags, Function, Instruction, Marks, Module, Name, Op, Shape, Type, Value};
+
+/// What a value or block is called in the output.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Label {
+    /// It is not in the output.
+    Absent,
+    /// As in the input.
+    Kept,
+    /// The fresh prefix and this number.
+    Fresh(u32),
+}
+
+pub(super) struct BodyWriter<'m> {
+    pub writer: Writer<'m>,
+    pub function: &'m Function,
+    pub labels: Vec<Label>,
+    /// No name of the input is this followed by a number.
+    fresh_prefix: String,
+}
+
+impl Module {
+    /// The edit that gives a function its new body. The function must have been swept.
+    pub fn write_function(&self, function: &Function) -> Edit {
+        let span = self.symbol(function.symbol).body.unwrap_or_default();
+        let mut body = BodyWriter::new(self, function);
+        body.writer.out.reserve(span.range().len());
+        body.blocks();
+        body.writer.into_edit(span)
+    }
+
+    /// Each instruction of a swept function as it would be written.
+    pub fn instruction_texts(&self, function: &Function) -> Vec<(Value, String)> {
+        let mut body = BodyWriter::new(self, function);
+        let mut text = |value| {
+            body.instruction(value);
+            std::mem::take(&mut body.writer.out)
+        };
+        function.instructions().map(|value| (value, text(value))).collect()
+    }
+}
+
+/// Numbers must rise through a function, so a numbered value that has moved gets a fresh name. Blocks keep their
+/// order, and so their numbers, which a `blockaddress` may rely on.
+fn choose_labels(function: &Function) -> Vec<Label> {
+    let number = |name| if let Name::Number(number) = name { Some(number) } else { None };
+    let mut labels = vec![Label::Absent; function.value_count()];
+    function.arguments.iter().for_each(|argument| labels[argument.index()] = Label::Kept);
+    let mut block_numbers = function.order.iter().filter_map(|&block| number(function[block].name)).peekable();
+    let mut last = function.arguments.iter().filter_map(|&argument| number(function[argument].name)).next_back();
+    let mut fresh = 0..;
+    for &block in &function.order {
+        if number(function[block].name).is_some() {
+            last = block_numbers.next();
+        }
+        let limit = block_numbers.peek().copied().unwrap_or(u32::MAX);
+        for &value in function[block].instructions.iter().filter(|&&value| function[value].ty != Type::VOID) {
+            labels[value.index()] = match function[value].name {
+                Name::Text(_) => Label::Kept,
+                Name::Number(own) if Some(own) > last && own < limit => {
+                    last = Some(own);
+                    Label::Kept
+                }
+                _ => Label::Fresh(fresh.next().unwrap_or_default()),
+            };
+        }
+    }
+    labels
+}
+
+impl<'m> BodyWriter<'m> {
+    fn new(module: &'m Module, function: &'m Function) -> BodyWriter<'m> {
+        let names =
+            function.values.iter().map(|value| value.name).chain(function.blocks.iter().map(|block| block.name));
+        let texts =
+            names.filter_map(|name| if let Name::Text(span) = name { Some(module.source.slice(span)) } else { None });
+        let dots = texts
+            .filter_map(|text| text.trim_start_matches('"').strip_prefix('e'))
+            .map(|rest| rest.bytes().take_while(|&byte| byte == b'.').count());
+        let fresh_prefix = format!("e{}", ".".repeat(dots.max().unwrap_or(0) + 1));
+        BodyWriter { writer: Writer::new(module), function, labels: choose_labels(function), fresh_prefix }
+    }
+
+    fn text(&mut self, text: &str) {
+        self.writer.text(text);
+    }
+
+    fn name(&mut self, name: Name) {
+        match name {
+            Name::Number(number) => self.writer.number(number),
+            Name::Text(span) => self.writer.copy(span),
+            Name::None => {}
+        }
+    }
+
+    fn block_name(&mut self, block: BlockId) {
+        if self.function[block].name == Name::None {
+            self.writer.out.extend([&self.fresh_prefix, "block"]);
+            self.writer.number(block.0);
+        }
+        self.name(self.function[block].name);
+    }
+
+    fn block(&mut self, block: BlockId) {
+        self.text("%");
+        self.block_name(block);
+    }
+
+    fn label(&mut self, block: BlockId) {
+        self.text("label ");
+        self.block(block);
+    }
+
+    fn value(&mut self, value: Value) {
+        let instruction = &self.function[value];
+        match (&instruction.detail, self.labels[value.index()]) {
+            (Detail::Constant(constant), _) if instruction.span.is_empty() => {
+                self.writer.constant(instruction.ty, constant)
+            }
+            (Detail::Constant(_), _) => self.writer.copy(instruction.span),
+            (_, Label::Fresh(number)) => {
+                self.writer.out.extend(["%", &self.fresh_prefix]);
+                self.writer.number(number);
+            }
+            _ => {
+                self.text("%");
+                self.name(instruction.name);
+            }
+        }
+    }
+
+    pub fn typed(&mut self, value: Value) {
+        self.writer.ty(self.function[value].ty);
+        self.text(" ");
+        self.value(value);
+    }
+
+    fn typed_list(&mut self, values: &[Value]) {
+        for (index, &value) in values.iter().enumerate() {
+            self.text(if index == 0 { "" } else { ", " });
+            self.typed(value);
+        }
+    }
+
+    fn blocks(&mut self) {
+        let function = self.function;
+        self.text("{");
+        for &block in &function.order {
+            self.text("\n");
+            if block != BlockId::ENTRY || function.entry_labelled || function[block].name == Name::None {
+                self.block_name(block);
+                self.text(":\n");
+            }
+            for &value in &function[block].instructions {
+                self.records(value);
+                self.text("  ");
+                self.instruction(value);
+                self.text("\n");
+            }
+        }
+        self.text("}");
+    }
+
+    fn instruction(&mut self, value: Value) {
+        let instruction = &self.function[value];
+        if instruction.ty != Type::VOID {
+            self.value(value);
+            self.text(" = ");
+        }
+        match instruction.holes {
+            Some(holes) => self.fill_in(instruction, holes.of(&self.function.holes)),
+            None if instruction.op.is_intrinsic() => self.intrinsic(instruction),
+            None if instruction.op.is_pure() => self.operator(instruction),
+            None => self.pinned(instruction),
+        }
+        for attachment in self.function.attachments(value) {
+            self.text(", ");
+            self.writer.copy(attachment.span);
+        }
+    }
+
+    /// Copies an instruction's text, with its present operands and targets.
+    fn fill_in(&mut self, instruction: &Instruction, holes: &[Span]) {
+        let mut copied = instruction.span.start;
+        for (index, hole) in holes.iter().enumerate() {
+            self.writer.copy(Span { start: copied, end: hole.start });
+            if !self.writer.out.ends_with(' ') {
+                self.text(" ");
+            }
+            match instruction.operands.get(index) {
+                Some(&operand) => self.value(operand),
+                None => self.block(instruction.targets[index - instruction.operands.len()]),
+            }
+            copied = hole.end;
+        }
+        self.writer.copy(Span { start: copied, ..instruction.span });
+    }
+
+    fn opcode(&mut self, name: &str, flags: Flags) {
+        self.text(name);
+        self.writer.flags(flags);
+        self.text(" ");
+    }
+
+    fn operator(&mut self, instruction: &Instruction) {
+        let &Instruction { op, flags, ref operands, .. } = instruction;
+        match op.shape() {
+            Shape::Compare(domain) => {
+                self.opcode(if domain == Domain::Float { "fcmp" } else { "icmp" }, flags);
+                self.opcode(op.llvm_name(), Flags::empty());
+            }
+            Shape::Gep => self.opcode("getelementptr", flags),
+            _ => self.opcode(op.name(), flags),
+        }
+        match (op.shape(), &operands[..]) {
+            (Shape::Uniform(..) | Shape::Compare(_), &[a, b]) => {
+                self.typed(a);
+                self.text(", ");
+                self.value(b);
+            }
+            (Shape::Convert(..) | Shape::BitCast, &[a]) => {
+                self.typed(a);
+                self.text(" to ");
+                self.writer.ty(instruction.ty);
+            }
+            (Shape::Gep, &[base, index, stride]) => {
+                self.writer.ty(self.writer.module.stride_type(self.unsigned(stride)));
+                self.text(", ");
+                self.typed_list(&[base, index]);
+            }
+            (Shape::ExtractValue | Shape::InsertValue, &[ref values @ .., index]) => {
+                self.typed_list(values);
+                self.text(", ");
+                self.writer.number(self.unsigned(index));
+            }
+            _ => self.typed_list(operands),
+        }
+    }
+
+    fn unsigned(&self, constant: Value) -> u64 {
+        self.function.as_bits(constant).and_then(|bits| bits.to_u64()).unwrap_or_default()
+    }
+
+    fn intrinsic(&mut self, instruction: &Instruction) {
+        let module = self.writer.module;
+        let &Instruction { op, flags, ty, ref operands, .. } = instruction;
+        let types: Vec<Type> = operands.iter().map(|&operand| self.function[operand].ty).collect();
+        let overloads = match op.shape() {
+            Shape::ThreeWay | Shape::Convert(..) => &[ty, types[0]][..],
+            Shape::Scale => &types[..],
+            _ => &types[..1],
+        };
+        let mut name = format!("llvm.{}", op.llvm_name());
+        overloads.iter().for_each(|&ty| name.extend([".", &module.mangled(ty)]));
+        let has_flag_operand = matches!(op, Op::Abs | Op::Ctlz | Op::Cttz);
+        self.opcode("call", flags & Flags::FAST);
+        self.writer.ty(ty);
+        self.writer.out.extend([" @", &name, "("]);
+        self.typed_list(operands);
+        if has_flag_operand {
+            self.text(if flags.intersects(op.allowed_flags()) { ", i1 true" } else { ", i1 false" });
+        }
+        self.text(")");
+        if module.symbol_named(&name).is_none() {
+            let parameters = types.iter().chain(has_flag_operand.then_some(&Type::BOOL));
+            let parameters: Vec<String> = parameters.map(|&ty| module.type_name(ty)).collect();
+            let line = format!("declare {} @{name}({})", module.type_name(ty), parameters.join(", "));
+            self.writer.declarations.insert(name, line);
+        }
+    }
+
+    fn pinned(&mut self, instruction: &Instruction) {
+        let &Instruction { op, flags, ty, ref operands, ref targets, .. } = instruction;
+        match op {
+            Op::Unreachable => return self.text("unreachable"),
+            Op::Call => return self.new_call(instruction),
+            Op::Jump => self.text("br "),
+            _ => self.opcode(op.name(), flags),
+        }
+        if flags.contains(Flags::VOLATILE) {
+            self.text("volatile ");
+        }
+        match (op, &instruction.detail) {
+            (Op::Phi, _) => {
+                self.writer.ty(ty);
+                for (index, (&value, &block)) in operands.iter().zip(targets).enumerate() {
+                    self.text(if index == 0 { " [ " } else { ", [ " });
+                    self.value(value);
+                    self.text(", ");
+                    self.block(block);
+                    self.text(" ]");
+                }
+            }
+            (Op::Switch, _) => {
+                for (index, (&value, &block)) in operands.iter().zip(targets).enumerate() {
+                    self.text(if index == 0 { "" } else { "    " });
+                    self.typed(value);
+                    self.text(", ");
+                    self.label(block);
+                    self.text(if index == 0 { " [\n" } else { "\n" });
+                }
+                self.text("  ]");
+            }
+            (Op::Return, _) if operands.is_empty() => self.text("void"),
+            (_, detail) => {
+                match (op, detail) {
+                    (Op::Load, _) => self.writer.ty(ty),
+                    (_, &(Detail::Element(element) | Detail::Slot(element, _))) => self.writer.ty(element),
+                    _ => {}
+                }
+                if matches!(op, Op::Load | Op::GetElementPtr | Op::Alloca) && !operands.is_empty() {
+                    self.text(", ");
+                }
+                self.typed_list(operands);
+                for &target in targets {
+                    self.text(if op == Op::Jump { "" } else { ", " });
+                    self.label(target);
+                }
+                if let &(Detail::Align(align @ 1..) | Detail::Slot(_, align @ 1..)) = detail {
+                    self.text(", align ");
+                    self.writer.number(align);
+                }
+            }
+        }
+    }
+
+    /// A direct call that the optimizer made.
+    fn new_call(&mut self, instruction: &Instruction) {
+        let module = self.writer.module;
+        let call = instruction.call().cloned().unwrap_or_default();
+        self.opcode(if call.marks.contains(Marks::TAIL) { "tail call" } else { "call" }, instruction.flags);
+        let signature = call.callee.and_then(|callee| module.symbol(callee).signature.as_ref());
+        self.writer.ty(match signature.filter(|signature| signature.variadic) {
+            Some(signature) => module.types.intern(crate::ir::Compound::Function {
+                result: signature.result,
+                parameters: signature.parameters.iter().map(|parameter| parameter.0).collect(),
+                variadic: true,
+            }),
+            None => instruction.ty,
+        });
+        self.text(" ");
+        self.value(instruction.operands[0]);
+        self.text("(");
+        self.typed_list(instruction.arguments());
+        self.text(")");
+    }
+}

@@ -1,0 +1,3 @@
+//! What depends on the target: costs, the C library, and BPF.
+
+pub mod bpf;
