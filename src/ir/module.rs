@@ -148,6 +148,10 @@ pub struct Symbol {
     pub linkage: Linkage,
     /// Whether it is `constant`.
     pub constant: bool,
+    /// Where a variable says `global` or `constant`.
+    pub mutability: Span,
+    /// Where the list of a variable's section, alignment and the like starts.
+    pub properties: u32,
     /// Whether it is `externally_initialized`.
     pub externally_initialized: bool,
     /// Whether its address means nothing.
@@ -182,6 +186,11 @@ impl Symbol {
     /// The key and value of each attribute in quotes.
     pub fn string_attributes(&self) -> impl Iterator<Item = (&str, &str)> {
         self.strings.iter().flat_map(|list| list.iter()).map(|(key, value)| (key.as_str(), value.as_str()))
+    }
+
+    /// Whether this is a variable that BPF's pre-pass moves to a writable section.
+    pub fn awaits_bpf_section(&self) -> bool {
+        self.kind == SymbolKind::Variable && self.address_space != 0 && self.string_attribute("section").is_none()
     }
 
     /// The value of one attribute in quotes.
@@ -280,6 +289,7 @@ impl Module {
     pub fn constant_contents(&self, id: SymbolId) -> Option<(Type, &Constant)> {
         let symbol = self.symbol(id);
         let is_final = symbol.constant && !symbol.externally_initialized && !self.is_replaceable(symbol);
+        let is_final = is_final && !(symbol.awaits_bpf_section() && self.is_bpf());
         is_final.then_some((symbol.content?, &symbol.initializer.as_ref()?.value))
     }
 

@@ -90,6 +90,7 @@ impl Parser<'_> {
                 _ => drop(self.constant(ty)?),
             }
         } else {
+            symbol.mutability = self.span;
             symbol.constant = self.eat_word("constant");
             if !symbol.constant && !self.eat_word("global") {
                 return Err(self.expected("`global`, `constant`, `alias` or `ifunc`"));
@@ -100,6 +101,7 @@ impl Parser<'_> {
                 symbol.initializer = self.initializer(|parser| parser.constant(ty))?;
             }
         }
+        symbol.properties = self.previous.end;
         while self.eat(Token::Comma) {
             if self.eat_word("align") {
                 symbol.attributes.align = self.number::<u64>()?.min(1 << 31) as u32;
