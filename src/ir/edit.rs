@@ -161,7 +161,11 @@ impl Function {
         };
         match (self[a].holes, self[b].holes) {
             (Some(_), Some(_)) => pieces(a).eq(pieces(b)),
-            (a, b) => a.is_none() && b.is_none(),
+            (None, None) => match (&self[a].detail, &self[b].detail) {
+                (Detail::Atomic(a, first), Detail::Atomic(b, second)) => (a, first) == (b, second),
+                _ => true,
+            },
+            _ => false,
         }
     }
 

@@ -104,6 +104,8 @@ pub enum Detail {
     Call(Box<Call>),
     /// The alignment in bytes of a load or store, or zero for the type's own.
     Align(u64),
+    /// An atomic load or store that is new: its alignment in bytes, and its scope and ordering as they are spelt.
+    Atomic(u64, Box<str>),
     /// The source element type of a `getelementptr`.
     Element(Type),
     /// What an `alloca` holds, and its alignment in bytes or zero.

@@ -276,6 +276,12 @@ impl Module {
         })
     }
 
+    /// The intrinsic that has this name, which need not be declared.
+    pub fn intrinsic_named(&self, name: &str) -> SymbolId {
+        let undeclared = || Symbol { kind: SymbolKind::Function, ..Symbol::default() };
+        self.symbol_named(name).unwrap_or_else(|| self.add_symbol(name, undeclared))
+    }
+
     /// Whether the linker or loader may put another definition in this one's place.
     pub fn is_replaceable(&self, symbol: &Symbol) -> bool {
         match symbol.linkage {

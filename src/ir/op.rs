@@ -36,6 +36,8 @@ bitflags! {
         const ANNOTATED = 1 << 16;
         const VOLATILE = 1 << 17;
         const ATOMIC = 1 << 18;
+        /// An access whose address has moved to address space 0, though its text still says otherwise.
+        const RESPACED = 1 << 24;
 
         const FAST = 0x7f << 9;
         const NO_WRAP = Self::NUW.bits() | Self::NSW.bits();

@@ -192,6 +192,19 @@ impl<'m> BodyParser<'m> {
     }
 }
 
+impl crate::ir::Module {
+    /// The type in the first `elementtype` attribute of a call.
+    pub fn element_type(&self, call: &Instruction) -> Option<Type> {
+        let mut parser = super::parser::Parser::new(self, call.span);
+        while !parser.eat_word("elementtype") {
+            if parser.advance().end >= call.span.end {
+                return None;
+            }
+        }
+        parser.expect(Token::OpenParen).and_then(|_| parser.ty()).ok()
+    }
+}
+
 impl Call {
     /// Adds what the callee's declaration says.
     pub fn inherit(&mut self, callee: &Symbol) {

@@ -8,7 +8,7 @@ use super::Result;
 use super::lexer::{Token, name_key, unquote};
 use super::parser::Parser;
 use crate::ir::{Constant, Domain, Expression, Flags, Int, Intrinsic, Kind, MetadataOperand, Module, Op, Shape};
-use crate::ir::{Symbol, SymbolId, SymbolKind, Type};
+use crate::ir::{SymbolId, Type};
 use crate::{Error, Span};
 
 /// Whether a word starts a constant, and so is no attribute.
@@ -80,9 +80,7 @@ impl Parser<'_> {
         let name = &self.text()[1..];
         match self.module.symbol_index.get(&*name_key(name)) {
             Some(&symbol) => Ok(symbol),
-            None if Intrinsic::named(name).is_some() => {
-                Ok(self.module.add_symbol(name, || Symbol { kind: SymbolKind::Function, ..Symbol::default() }))
-            }
+            None if Intrinsic::named(name).is_some() => Ok(self.module.intrinsic_named(name)),
             None => Err(self.error(self.span, format!("@{name} is never declared"))),
         }
     }

@@ -187,7 +187,12 @@ impl<'m> BodyWriter<'m> {
     fn fill_in(&mut self, instruction: &Instruction, holes: &[Span]) {
         let mut copied = instruction.span.start;
         for (index, hole) in holes.iter().enumerate() {
+            let start = self.writer.out.len();
             self.writer.copy(Span { start: copied, end: hole.start });
+            if instruction.flags.contains(Flags::RESPACED) && self.function[instruction.operands[index]].ty == Type::PTR
+            {
+                self.drop_address_spaces(start, instruction.op == Op::Load);
+            }
             if !self.writer.out.ends_with(' ') {
                 self.text(" ");
             }
@@ -198,6 +203,19 @@ impl<'m> BodyWriter<'m> {
             copied = hole.end;
         }
         self.writer.copy(Span { start: copied, ..instruction.span });
+    }
+
+    /// Takes each `addrspace(N)`, or just the last, out of what was written from `start` on.
+    fn drop_address_spaces(&mut self, start: usize, last_only: bool) {
+        let out = &mut self.writer.out;
+        while let Some(at) = out[start..].rfind(" addrspace").map(|at| start + at)
+            && let Some(length) = out[at..].find(')')
+        {
+            out.replace_range(at..=at + length, "");
+            if last_only {
+                break;
+            }
+        }
     }
 
     fn opcode(&mut self, name: &str, flags: Flags) {
@@ -281,6 +299,9 @@ impl<'m> BodyWriter<'m> {
             Op::Jump => self.text("br "),
             _ => self.opcode(op.name(), flags),
         }
+        if flags.contains(Flags::ATOMIC) {
+            self.text("atomic ");
+        }
         if flags.contains(Flags::VOLATILE) {
             self.text("volatile ");
         }
@@ -320,7 +341,11 @@ impl<'m> BodyWriter<'m> {
                     self.text(if op == Op::Jump { "" } else { ", " });
                     self.label(target);
                 }
-                if let &(Detail::Align(align @ 1..) | Detail::Slot(_, align @ 1..)) = detail {
+                if let Detail::Atomic(_, ordering) = detail {
+                    self.writer.out.extend([" ", ordering]);
+                }
+                if let &(Detail::Align(align @ 1..) | Detail::Atomic(align, _) | Detail::Slot(_, align @ 1..)) = detail
+                {
                     self.text(", align ");
                     self.writer.number(align);
                 }
