@@ -199,10 +199,10 @@ impl Module {
             layout.size = offset.checked_add(self.size_of(field)?)?;
             layout.align = layout.align.max(align);
         }
-        layout.size = layout.size.checked_next_multiple_of(layout.align)?;
         if !packed {
             layout.align = layout.align.max(self.layout.listed('a', 0)?);
         }
+        layout.size = layout.size.checked_next_multiple_of(layout.align)?;
         Some(layout)
     }
 }

@@ -9,6 +9,8 @@ mod integer;
 mod lanes;
 mod memory;
 mod scalar;
+#[cfg(test)]
+mod tests;
 
 pub use float::FloatControl;
 pub use integer::holds;

@@ -1,7 +1,7 @@
 //! Turning a loop's compare with a minimum or maximum back into two compares, so that the verifier sees both limits.
 
 use super::Insertions;
-use crate::ir::{BlockId, Cfg, Dominators, Function, Instruction, Op, Value};
+use crate::ir::{BlockId, Cfg, Constant, Dominators, Function, Instruction, Int, Op, Value};
 
 /// A minimum or maximum, perhaps under an extension.
 #[derive(Clone, Copy)]
@@ -74,12 +74,19 @@ pub fn sink(function: &mut Function) -> bool {
             continue;
         }
         let (value, ty) = (function.operand(compare, side), function[compare].ty);
-        let [first, second] = [0, 1].map(|index| {
+        let bounds = [0, 1].map(|index| {
             let (mut bound, wide) = (function.operand(limit.call, index), function[value].ty);
             if let Some(extension) = limit.extension {
-                bound =
-                    insertions.before(compare, function.add_at(compare, Instruction::new(extension, wide, &[bound])));
+                let resize = if extension == Op::ZExt { Int::zero_resize } else { Int::sign_resize };
+                bound = match function.as_bits(bound).map(|bits| resize(bits, wide.width())) {
+                    Some(bits) => function.constant(wide, Constant::Bits(bits)),
+                    None => insertions
+                        .before(compare, function.add_at(compare, Instruction::new(extension, wide, &[bound]))),
+                };
             }
+            bound
+        });
+        let [first, second] = bounds.map(|bound| {
             insertions.before(compare, function.add_at(compare, Instruction::new(predicate, ty, &[value, bound])))
         });
         let is_below = matches!(predicate, Op::Ult | Op::Ule | Op::Slt | Op::Sle);
