@@ -1,6 +1,6 @@
 //! How LLVM spells floating-point constants.
 
-use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
+use rustc_apfloat::ieee::{BFloat, Double, Half, Quad, Single, X87DoubleExtended};
 use rustc_apfloat::{Float, FloatConvert};
 
 use super::{FloatFormat, Int};
@@ -55,7 +55,16 @@ impl FloatFormat {
             },
             None => text.parse::<f64>().ok()?.to_bits(),
         };
+        self.from_double(double).filter(|_| self.width() <= 64)
+    }
+
+    /// The bits of the same number as the `double` with these bits, if this format has it exactly.
+    #[allow(clippy::wrong_self_convention)]
+    pub fn from_double(self, double: u64) -> Option<Int> {
+        let wide = Double::from_bits(double.into());
         let bits = match self {
+            FloatFormat::X87 => FloatConvert::<X87DoubleExtended>::convert(wide, &mut false).value.to_bits(),
+            FloatFormat::Quad => FloatConvert::<Quad>::convert(wide, &mut false).value.to_bits(),
             FloatFormat::Half => narrow::<Half>(double)?,
             FloatFormat::BFloat => narrow::<BFloat>(double)?,
             FloatFormat::Single => narrow::<Single>(double)?,

@@ -29,5 +29,6 @@ pub use layout::{DataLayout, Layout};
 pub use metadata::{AccessTag, MetadataId, MetadataOperand};
 pub use module::{Initializer, Intrinsic, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind};
 pub use op::{Domain, Flags, Op, Shape};
+pub(crate) use read::unquote;
 pub use types::{Compound, FloatFormat, Kind, Type, Types};
 pub use write::{Edit, Writer};

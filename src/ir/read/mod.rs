@@ -12,4 +12,6 @@ mod top_level;
 mod types;
 mod validate;
 
+pub(crate) use lexer::unquote;
+
 type Result<T> = std::result::Result<T, crate::Error>;

@@ -1,0 +1,1 @@
+//! Proving that rules and functions refine.

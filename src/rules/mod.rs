@@ -1,0 +1,13 @@
+//! The rule language: reading rule files, inferring types, and indexing rules for the matcher.
+
+mod compile;
+mod index;
+mod infer;
+pub mod primitives;
+mod set;
+mod syntax;
+mod term;
+
+pub(crate) use index::{Group, Head, Pattern};
+pub use set::{DEFAULT_FILES, RuleSet};
+pub use term::{Literal, Modes, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, TypeVariable, VariableKind};

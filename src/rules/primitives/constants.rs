@@ -1,0 +1,5 @@
+//! Primitives about constants.
+
+use super::Primitive;
+
+pub static PRIMITIVES: &[Primitive] = &[];

@@ -1,0 +1,5 @@
+//! Primitives about strings.
+
+use super::Primitive;
+
+pub static PRIMITIVES: &[Primitive] = &[];

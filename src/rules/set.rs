@@ -1,0 +1,206 @@
+//! A set of rule files.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use hashbrown::HashMap;
+
+use super::compile::{Compiler, Context, Problem};
+use super::index::{Group, Pattern};
+use super::primitives::Primitive;
+use super::syntax::File;
+use super::term::{Modes, Root, Rule};
+use crate::ir::Op;
+use crate::{Diagnostic, Error, Source};
+
+/// The name and text of each default rule file.
+pub const DEFAULT_FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/default_rules.rs"));
+
+/// The definitions and lists that every file may use.
+static PRELUDE: LazyLock<File> = LazyLock::new(|| {
+    File::read(Source::new("rules/prelude.rules", include_str!("../../rules/prelude.rules")), None, &mut Vec::new())
+});
+
+/// One member of a family, in one direction.
+#[derive(Debug)]
+struct Member {
+    file: u32,
+    item: u32,
+    choice: u32,
+    reversed: bool,
+    /// Compiled when it is first needed, so that the default rules cost a small input little.
+    pattern: OnceLock<Option<Box<Pattern>>>,
+}
+
+/// The members that start from one kind of instruction, and their index at the default and at the maximum effort.
+#[derive(Debug, Default)]
+struct Shelf {
+    members: Vec<u32>,
+    groups: [OnceLock<Group>; 2],
+}
+
+/// The rules that an optimizer applies.
+///
+/// ```
+/// use eggfold::{RuleSet, Source};
+///
+/// let mut rules = RuleSet::empty();
+/// rules.add(Source::new("mine.rules", "add-zero: (add ?x 0) => ?x"))?;
+/// assert_eq!(rules.rules().count(), 1);
+/// # Ok::<(), eggfold::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct RuleSet {
+    files: Vec<Arc<File>>,
+    members: Vec<Member>,
+    /// One for each operator, and then one for [`Root::Known`].
+    shelves: Vec<Shelf>,
+    calls: HashMap<&'static str, Shelf>,
+    primitives: Vec<&'static Primitive>,
+}
+
+impl Default for RuleSet {
+    /// The rules that ship with eggfold.
+    fn default() -> RuleSet {
+        let mut set = RuleSet::empty();
+        for &(name, text) in DEFAULT_FILES {
+            // The tests add these files with `add`, which reports any error in them.
+            set.shelve(File::read(Source::new(name, text), Some(&PRELUDE), &mut Vec::new()));
+        }
+        set
+    }
+}
+
+impl RuleSet {
+    /// No rules at all.
+    pub fn empty() -> RuleSet {
+        let shelves = (0..=Op::ALL.len()).map(|_| Shelf::default()).collect();
+        RuleSet { files: Vec::new(), members: Vec::new(), shelves, calls: HashMap::new(), primitives: Vec::new() }
+    }
+
+    /// Lets the files that are added from now on use a primitive.
+    pub fn add_primitive(&mut self, primitive: &'static Primitive) {
+        self.primitives.push(primitive);
+    }
+
+    /// Adds the rules of a file, or none of them if it has errors. It does not prove them.
+    pub fn add(&mut self, source: Source) -> Result<(), Error> {
+        let mut errors: Vec<Diagnostic> = Vec::new();
+        let file = Arc::new(File::read(source, Some(&PRELUDE), &mut errors));
+        for item in &file.items {
+            let compile = |choice| -> Result<(), Problem> {
+                Compiler::new(self.context(), &file, item, choice)?.compile(item.sides, false, false)?;
+                item.examples.iter().try_for_each(|&sides| {
+                    Compiler::new(self.context(), &file, item, choice)?.compile(sides, false, true).map(drop)
+                })
+            };
+            errors.extend((0..item.member_count()).try_for_each(compile).err().map(|problem| file.diagnostic(problem)));
+        }
+        errors.sort_by_key(|error| error.place.as_ref().map(|place| (place.line, place.column)));
+        Error::unless_empty(errors)?;
+        self.shelve(file);
+        Ok(())
+    }
+
+    fn context(&self) -> Context<'_> {
+        Context { prelude: &PRELUDE, primitives: &self.primitives }
+    }
+
+    fn shelve(&mut self, file: impl Into<Arc<File>>) {
+        let file = file.into();
+        for (position, item) in (0..).zip(&file.items) {
+            for choice in 0..item.member_count() {
+                let Ok(mut compiler) = Compiler::new(self.context(), &file, item, choice) else { continue };
+                let forwards = compiler.root(item.sides.left);
+                let backwards = item
+                    .sides
+                    .both_ways
+                    .then(|| compiler.root(item.sides.right))
+                    .flatten()
+                    .filter(|&root| root != Root::Known);
+                drop(compiler);
+                for (root, reversed) in [(forwards, false), (backwards, true)] {
+                    let Some(root) = root else { continue };
+                    let swapped = if let Root::Op(op) = root {
+                        op.swapped().filter(|&other| other != op).map(Root::Op)
+                    } else {
+                        None
+                    };
+                    let id = self.members.len() as u32;
+                    for root in swapped.into_iter().chain([root]) {
+                        let shelf = self.shelf_mut(root);
+                        shelf.members.push(id);
+                        shelf.groups = Default::default();
+                    }
+                    let file = self.files.len() as u32;
+                    self.members.push(Member {
+                        file,
+                        item: position,
+                        choice: choice as u32,
+                        reversed,
+                        pattern: OnceLock::new(),
+                    });
+                }
+            }
+        }
+        self.files.push(file);
+    }
+
+    fn shelf_mut(&mut self, root: Root) -> &mut Shelf {
+        match root {
+            Root::Op(op) => &mut self.shelves[op as usize],
+            Root::Known => &mut self.shelves[Op::ALL.len()],
+            Root::Call(name) => self.calls.entry(name).or_default(),
+        }
+    }
+
+    /// The rule at a position, unless it is the reverse of a rule and that cannot be matched.
+    pub(crate) fn pattern(&self, id: u32) -> Option<&Pattern> {
+        let member = self.members.get(id as usize)?;
+        let compile = || {
+            let file = &self.files[member.file as usize];
+            let item = &file.items[member.item as usize];
+            let rule = Compiler::new(self.context(), file, item, member.choice as usize)
+                .ok()?
+                .compile(item.sides, member.reversed, false)
+                .ok()?;
+            Some(Box::new(Pattern::new(Rule { id, ..rule })))
+        };
+        member.pattern.get_or_init(compile).as_deref()
+    }
+
+    /// The index of the rules that start from `root`, if there are any.
+    pub(crate) fn group(&self, root: Root, max_effort: bool) -> Option<&Group> {
+        let shelf = match root {
+            Root::Op(op) => &self.shelves[op as usize],
+            Root::Known => &self.shelves[Op::ALL.len()],
+            Root::Call(name) => self.calls.get(name)?,
+        };
+        let group = shelf.groups[usize::from(max_effort)].get_or_init(|| {
+            let members = shelf.members.iter().filter(|&&id| max_effort || !self.members[id as usize].reversed);
+            let patterns = members.filter_map(|&id| self.pattern(id));
+            Group::new(root, patterns.filter(|pattern| max_effort || !pattern.rule.modes.contains(Modes::MAX_EFFORT)))
+        });
+        (!group.is_empty()).then_some(group)
+    }
+
+    /// The rule whose [`Rule::id`] is `id`.
+    pub fn rule(&self, id: u32) -> Option<&Rule> {
+        self.pattern(id).map(|pattern| &pattern.rule)
+    }
+
+    /// Every rule as it is written, with one entry for each member of a family.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        (0..).zip(&self.members).filter(|(_, member)| !member.reversed).filter_map(|(id, _)| self.rule(id))
+    }
+
+    /// The examples beside a rule, each as a rule without guards.
+    pub fn examples(&self, rule: &Rule) -> Vec<Rule> {
+        let Some(member) = self.members.get(rule.id as usize) else { return Vec::new() };
+        let file = &self.files[member.file as usize];
+        let item = &file.items[member.item as usize];
+        let compile = |&sides| {
+            Compiler::new(self.context(), file, item, member.choice as usize).ok()?.compile(sides, false, true).ok()
+        };
+        item.examples.iter().filter_map(compile).collect()
+    }
+}
