@@ -37,6 +37,11 @@ impl Function {
         })
     }
 
+    /// The value that stands for a constant, if the function has one.
+    pub fn existing_constant(&self, ty: Type, constant: Constant) -> Option<Value> {
+        self.constants.get(&(ty, constant)).copied()
+    }
+
     /// A constant integer, or a splat of it.
     pub fn int(&mut self, ty: Type, value: i64) -> Value {
         self.constant(ty, Constant::Bits(Int::from_i64(ty.width(), value)))
@@ -107,6 +112,15 @@ impl Function {
         let block = self[value].block;
         let instructions = &mut self[block].instructions;
         instructions.insert(instructions.len() - 1, value);
+    }
+
+    /// Puts each list of new instructions just before the instruction that it is filed under.
+    pub fn insert_all(&mut self, mut lists: hashbrown::HashMap<Value, Vec<Value>>) {
+        for block in &mut self.blocks {
+            let old = std::mem::take(&mut block.instructions).into_iter();
+            block.instructions =
+                old.flat_map(|value| lists.remove(&value).into_iter().flatten().chain([value])).collect();
+        }
     }
 
     /// Weakens a pure instruction so that it can also stand for one with just `flags`.

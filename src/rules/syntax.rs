@@ -135,7 +135,7 @@ impl File {
                 open.clear();
                 entry_start = next;
             }
-            let mut fail = |message: &str| drop(problem.get_or_insert((span, message.to_owned())));
+            let mut fail = |message: &str| _ = problem.get_or_insert((span, message.to_owned()));
             match token {
                 None => return entries,
                 Some(Err(())) => fail("this string has no closing quote"),

@@ -1,19 +1,38 @@
-//! x
-use eggfold::*;
-fn main() {
-    let a: Vec<String> = std::env::args().collect();
-    let r = (|| {
-        let m = ir::Module::read(Source::read(&a[1])?)?;
-        let mut e = vec![];
-        for d in m.definitions() {
-            let mut f = m.read_function(d)?;
-            f.sweep();
-            e.push(m.write_function(&f));
+//! The `eggfold` command. It uses the library's public API alone.
+
+mod files;
+mod opt;
+mod options;
+mod stats;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// An optimizer for LLVM IR, built on e-graphs and proved rewrite rules.
+#[derive(Parser)]
+#[command(name = "eggfold", version)]
+enum Command {
+    /// Optimize a module
+    Opt(opt::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Opt(args) => opt::run(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "eggfold", &mut script);
+            files::write(None, &script).map(|()| ExitCode::SUCCESS)
         }
-        Ok::<_, Error>(m.write(e))
-    })();
-    match r {
-        Ok(t) => print!("{t}"),
-        Err(e) => eprintln!("{e}"),
-    }
+    };
+    result.unwrap_or_else(|error| {
+        files::tell(error);
+        ExitCode::FAILURE
+    })
 }

@@ -246,7 +246,11 @@ impl<'m> BodyWriter<'m> {
                 self.writer.ty(instruction.ty);
             }
             (Shape::Gep, &[base, index, stride]) => {
-                self.writer.ty(self.writer.module.stride_type(self.unsigned(stride)));
+                let (module, stride) = (self.writer.module, self.unsigned(stride));
+                self.writer.ty(match instruction.detail {
+                    Detail::Element(element) if module.size_of(element) == Some(stride) => element,
+                    _ => module.stride_type(stride),
+                });
                 self.text(", ");
                 self.typed_list(&[base, index]);
             }

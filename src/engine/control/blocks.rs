@@ -1,0 +1,121 @@
+//! Folding terminators, merging blocks in a straight line, and skipping empty ones.
+
+use super::flow::{Blocks, Flow, Values};
+use super::prune::decided_target;
+use crate::ir::{AttachmentKind, BlockId, Constant, Op, Value};
+
+impl Flow<'_> {
+    /// Whether entering a block is undefined behaviour at once.
+    pub fn is_dead_end(&self, block: BlockId) -> bool {
+        self.terminator(block).op == Op::Unreachable
+            && self.body(block).all(|value| self.function[value].op == Op::Phi || self.function[value].is_hint())
+    }
+
+    /// Turns a branch or switch that has only one real choice into a jump, and takes a `not` out of a condition.
+    pub fn simplify_terminator(&mut self, block: BlockId) -> bool {
+        let (terminator, last) = (self.function.terminator(block), self.terminator(block));
+        if !matches!(last.op, Op::Branch | Op::Switch) || !last.targets.iter().all(|&target| self.is_editable(target)) {
+            return false;
+        }
+        // On BPF an `unreachable` is a trap that the program may rely on.
+        let is_real = |target: &&BlockId| self.context.module.is_bpf() || !self.is_dead_end(**target);
+        let mut choices = last.targets.iter().filter(is_real);
+        let first = *choices.next().unwrap_or(&last.targets[0]);
+        if let Some(target) =
+            decided_target(self.function, block).or(choices.all(|&other| other == first).then_some(first))
+        {
+            self.keep_only_edge(block, target);
+            return true;
+        }
+        if last.op == Op::Switch {
+            return self.simplify_switch(block);
+        }
+        let condition = self.function.operand(terminator, 0);
+        let is_not = self.function[condition].op == Op::Xor
+            && self.function.as_constant(self.function.operand(condition, 1)) == Some(&Constant::from_bool(true));
+        if !is_not || self.function.attachment(terminator, AttachmentKind::Profile).is_some() {
+            return false;
+        }
+        let (inner, targets) = (self.function.operand(condition, 0), [last.targets[1], last.targets[0]]);
+        // Unreachable code may use itself.
+        if self.function[inner].op == Op::Xor {
+            return false;
+        }
+        self.set_terminator(block, Op::Branch, &[inner], &targets);
+        true
+    }
+
+    /// Appends to a block the one that only it jumps to.
+    pub fn absorb_successor(&mut self, block: BlockId) -> bool {
+        let Some(next) = self.jump_target(block).filter(|&next| self.is_only_reached_from(next, block)) else {
+            return false;
+        };
+        if !self.function.successors(next).iter().all(|&target| self.is_editable(target)) {
+            return false;
+        }
+        for phi in self.phis(next) {
+            let input = self.input(phi, block);
+            let input =
+                if input == phi { self.function.constant(self.function[phi].ty, Constant::Poison) } else { input };
+            self.replace(phi, input);
+            self.progress.unsettled = true;
+        }
+        let jump = self.function.terminator(block);
+        let moved = std::mem::take(&mut self.function[next].instructions);
+        moved.iter().for_each(|&value| self.function[value].block = block);
+        self.function.remove(jump);
+        self.function[block].instructions.extend(moved);
+        self.hand_over_edges(next, block);
+        true
+    }
+
+    /// What the phis of `to` would take from `from`, if it went there directly and not through `block`.
+    pub fn inputs_through(&self, from: BlockId, block: BlockId, to: BlockId) -> Values {
+        let translate = |input: Value| if self.is_phi_of(input, block) { self.input(input, from) } else { input };
+        self.inputs(block, to).into_iter().map(translate).collect()
+    }
+
+    pub fn is_phi_of(&self, value: Value, block: BlockId) -> bool {
+        self.function[value].op == Op::Phi && self.function[value].block == block
+    }
+
+    /// Lets the predecessors of a block that only jumps go straight on. Its phis merge into those of its successor.
+    pub fn skip_if_empty(&mut self, block: BlockId) -> bool {
+        let Some(next) = self.jump_target(block).filter(|&next| next != block && block != BlockId::ENTRY) else {
+            return false;
+        };
+        if self.body(block).any(|value| self.function[value].op != Op::Phi)
+            || !self.is_editable(block)
+            || !self.is_editable(next)
+            || self.function[block].address_taken
+        {
+            return false;
+        }
+        let passed_on = self.inputs(block, next);
+        let is_passed_on_only =
+            |phi: Value| self.uses(phi) as usize == passed_on.iter().filter(|&&input| input == phi).count();
+        if !self.body(block).all(is_passed_on_only)
+            || self.function.attachment(self.function.terminator(block), AttachmentKind::Loop).is_some()
+        {
+            return false;
+        }
+        let mut predecessors = Blocks::from_slice(self.predecessors(block));
+        predecessors.sort_unstable();
+        predecessors.dedup();
+        let can_skip = |&from: &BlockId| {
+            let last = self.terminator(from);
+            // The result of an invoke needs an edge of its own to exist on.
+            let is_plain = matches!(last.op, Op::Jump | Op::Branch | Op::Switch)
+                || last.op == Op::Invoke && self.uses(self.function.terminator(from)) == 0;
+            is_plain && last.targets.len() <= 1024 && self.can_link(from, next, &self.inputs_through(from, block, next))
+        };
+        if !predecessors.iter().all(can_skip) {
+            return false;
+        }
+        for from in predecessors {
+            self.retarget(from, block, next, &self.inputs_through(from, block, next));
+        }
+        self.delete(block);
+        true
+    }
+}

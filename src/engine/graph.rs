@@ -1,0 +1,313 @@
+//! The e-graph: egg's equalities, with refinement edges beside them.
+//!
+//! An [`Id`] here is always that of one node, as egg first numbered it. The *forms* of a node are the node itself and
+//! all that its edges lead to. Any form may stand for it. Facts belong to a node, and cross only an equality.
+
+use egg::{Analysis, DidMerge, EGraph, Id, Justification, Language};
+use smallvec::SmallVec;
+
+use crate::facts::{Facts, transfer};
+use crate::ir::{Flags, Op, Type, Value};
+use crate::rules::Head;
+
+/// A pure operator applied to other nodes, or a leaf that stands for a value of the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node {
+    /// The operator. That of a leaf is `Constant`, `Call`, or `Argument` for anything else.
+    pub op: Op,
+    /// The flags, which are part of its identity.
+    pub flags: Flags,
+    /// The type of the result.
+    pub ty: Type,
+    arity: u8,
+    /// A leaf keeps its value in the first slot.
+    slots: [Id; 3],
+}
+
+impl Node {
+    /// An operator on at most three nodes.
+    pub fn new(op: Op, flags: Flags, ty: Type, operands: &[Id]) -> Node {
+        let slots = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
+        Node { op, flags, ty, arity: operands.len() as u8, slots }
+    }
+
+    pub(super) fn leaf(op: Op, ty: Type, value: Value) -> Node {
+        Node { arity: 0, ..Node::new(op, Flags::empty(), ty, &[Id::from(value.index())]) }
+    }
+
+    /// The value that a leaf stands for.
+    pub fn value(&self) -> Option<Value> {
+        (self.arity == 0).then(|| Value(usize::from(self.slots[0]) as u32))
+    }
+
+    /// The nodes that it is applied to.
+    pub fn operands(&self) -> &[Id] {
+        &self.slots[..self.arity.into()]
+    }
+
+    /// The same computation with the first two operands exchanged, if there is one.
+    pub fn swapped(&self) -> Option<Node> {
+        let [a, b, c] = self.slots;
+        Some(Node { op: self.op.swapped()?, slots: [b, a, c], ..*self })
+    }
+}
+
+impl Language for Node {
+    type Discriminant = Op;
+
+    fn discriminant(&self) -> Op {
+        self.op
+    }
+
+    fn matches(&self, other: &Node) -> bool {
+        (self.op, self.flags, self.ty, self.value()) == (other.op, other.flags, other.ty, other.value())
+    }
+
+    fn children(&self) -> &[Id] {
+        self.operands()
+    }
+
+    fn children_mut(&mut self) -> &mut [Id] {
+        &mut self.slots[..self.arity.into()]
+    }
+}
+
+/// Notes the equalities that egg finds by congruence.
+#[derive(Debug, Default)]
+struct Congruences(std::cell::RefCell<Vec<(Id, Id)>>);
+
+impl Analysis<Node> for Congruences {
+    type Data = ();
+
+    fn make(_: &mut EGraph<Node, Self>, _: &Node, _: Id) {}
+
+    fn pre_union(egraph: &EGraph<Node, Self>, a: Id, b: Id, why: &Option<Justification>) {
+        if *why == Some(Justification::Congruence) && egraph.find(a) != egraph.find(b) {
+            egraph.analysis.0.borrow_mut().push((a, b));
+        }
+    }
+
+    fn merge(&mut self, _: &mut (), _: ()) -> DidMerge {
+        DidMerge(false, false)
+    }
+}
+
+/// How the target of an edge relates to its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Relation {
+    /// It refines the source, and is the better form when both cost the same.
+    Improves,
+    /// It refines the source.
+    Refines,
+    /// The two are equal, poison included.
+    Equals,
+}
+
+/// A way to replace a node.
+#[derive(Clone, Copy, Debug)]
+pub struct Edge {
+    /// What may stand for the node.
+    pub to: Id,
+    /// How the two relate.
+    pub relation: Relation,
+    /// The rule that says so. Congruence needs none.
+    pub rule: Option<u32>,
+}
+
+/// A node that may stand for another.
+#[derive(Clone, Copy, Debug)]
+pub struct Form {
+    /// The node.
+    pub id: Id,
+    /// Whether only equalities lead to it.
+    pub is_equal: bool,
+    /// Whether only improvements lead to it.
+    pub is_better: bool,
+    /// The position in the list of forms that it was reached from, and by which rule.
+    pub from: (u16, Option<u32>),
+}
+
+impl Form {
+    pub(super) fn itself(id: Id) -> Form {
+        Form { id, is_equal: true, is_better: true, from: (0, None) }
+    }
+}
+
+/// A list of forms, nearest first.
+pub type Forms = SmallVec<[Form; 8]>;
+
+#[derive(Debug)]
+pub(super) struct NodeInfo {
+    pub facts: Facts,
+    pub head: Head,
+    /// The longest path to a leaf. Constants have none.
+    pub height: u32,
+    /// The first and last of its edges.
+    edges: Option<(u32, u32)>,
+    /// Whether the rules have been tried on it.
+    pub explored: bool,
+}
+
+/// The e-graph of one function.
+#[derive(Debug, Default)]
+pub struct Graph {
+    egraph: EGraph<Node, Congruences>,
+    infos: Vec<NodeInfo>,
+    /// Each edge, and the next of the same node.
+    edges: Vec<(Edge, Option<u32>)>,
+    has_new_equalities: bool,
+}
+
+impl Graph {
+    pub(super) fn with_capacity(nodes: usize) -> Graph {
+        Graph { infos: Vec::with_capacity(nodes), ..Graph::default() }
+    }
+
+    /// The number of nodes. Their ids count up from zero.
+    pub fn len(&self) -> usize {
+        self.infos.len()
+    }
+
+    /// Whether there is no node.
+    pub fn is_empty(&self) -> bool {
+        self.infos.is_empty()
+    }
+
+    /// One node.
+    pub fn node(&self, id: Id) -> &Node {
+        &self.egraph.nodes()[usize::from(id)]
+    }
+
+    /// The one id that stands for all nodes equal to this one.
+    pub fn class(&self, id: Id) -> Id {
+        self.egraph.find(id)
+    }
+
+    /// What holds of a node wherever it is computed.
+    pub fn facts(&self, id: Id) -> &Facts {
+        &self.info(id).facts
+    }
+
+    pub(super) fn info(&self, id: Id) -> &NodeInfo {
+        &self.infos[usize::from(id)]
+    }
+
+    pub(super) fn info_mut(&mut self, id: Id) -> &mut NodeInfo {
+        &mut self.infos[usize::from(id)]
+    }
+
+    pub(super) fn is_constant(&self, id: Id) -> bool {
+        self.info(id).height == 0
+    }
+
+    /// Adds a leaf that is not in the graph yet.
+    pub(super) fn add_leaf(&mut self, leaf: Node, head: Head, facts: Facts) -> Id {
+        let height = u32::from(leaf.op != Op::Constant);
+        self.infos.push(NodeInfo { facts, head, height, edges: None, explored: false });
+        self.egraph.add_uncanonical(leaf)
+    }
+
+    /// One operand order for each commutative node: constants last, and otherwise the older first.
+    fn normalized(&self, node: Node) -> Node {
+        let key = |id: Id| (self.is_constant(id), id);
+        node.swapped().filter(|_| key(node.slots[0]) > key(node.slots[1])).unwrap_or(node)
+    }
+
+    /// The id of an operator's node, which is added if it is new.
+    pub(super) fn add(&mut self, node: Node) -> Id {
+        let node = self.normalized(node);
+        let id = self.egraph.add_uncanonical(node);
+        if usize::from(id) == self.infos.len() {
+            let operands: SmallVec<[Facts; 3]> = node.operands().iter().map(|&operand| *self.facts(operand)).collect();
+            let height = node.operands().iter().map(|&operand| self.info(operand).height).max().unwrap_or(0) + 1;
+            let facts = transfer(node.op, node.flags, node.ty, &operands);
+            self.infos.push(NodeInfo { facts, head: Head::of_op(node.op), height, edges: None, explored: false });
+        }
+        id
+    }
+
+    /// The class of a node, if it is in the graph.
+    pub(super) fn lookup(&self, node: Node) -> Option<Id> {
+        self.egraph.lookup(self.normalized(node))
+    }
+
+    /// The edges from a node, oldest first.
+    pub fn edges(&self, id: Id) -> impl Iterator<Item = &Edge> {
+        let entry = |index: u32| &self.edges[index as usize];
+        std::iter::successors(self.info(id).edges.map(|(first, _)| entry(first)), move |(_, next)| next.map(entry))
+            .map(|(edge, _)| edge)
+    }
+
+    pub(super) fn has_edges(&self, id: Id) -> bool {
+        self.info(id).edges.is_some()
+    }
+
+    /// Records that `edge.to` may stand for `from`. Returns whether that is new.
+    pub(super) fn connect(&mut self, from: Id, edge: Edge) -> bool {
+        if from == edge.to
+            || self.edges(from).any(|known| {
+                known.to == edge.to && (known.relation == edge.relation || edge.relation == Relation::Refines)
+            })
+        {
+            return false;
+        }
+        self.push_edge(from, edge);
+        if edge.relation == Relation::Equals {
+            self.push_edge(edge.to, Edge { to: from, ..edge });
+            let shared = self.facts(from).intersect(*self.facts(edge.to));
+            (self.info_mut(from).facts, self.info_mut(edge.to).facts) = (shared, shared);
+            self.has_new_equalities |= self.egraph.union(from, edge.to);
+        }
+        true
+    }
+
+    fn push_edge(&mut self, from: Id, edge: Edge) {
+        let index = self.edges.len() as u32;
+        self.edges.push((edge, None));
+        let (first, last) = self.info(from).edges.unwrap_or((index, index));
+        if last != index {
+            self.edges[last as usize].1 = Some(index);
+        }
+        self.info_mut(from).edges = Some((first, index));
+    }
+
+    /// Restores congruence: operators on equal operands become equal.
+    pub(super) fn rebuild(&mut self) {
+        if std::mem::take(&mut self.has_new_equalities) {
+            self.egraph.rebuild();
+            for (a, to) in self.egraph.analysis.0.take() {
+                self.connect(a, Edge { to, relation: Relation::Equals, rule: None });
+            }
+        }
+    }
+
+    /// The first `limit` forms of a node.
+    pub fn forms(&self, id: Id, limit: usize) -> Forms {
+        let mut forms = Forms::new();
+        forms.push(Form::itself(id));
+        if self.has_edges(id) {
+            self.close(&mut forms, limit);
+        }
+        forms
+    }
+
+    /// Adds all that the edges of these forms lead to. Edges may run in cycles.
+    pub(super) fn close(&self, forms: &mut Forms, limit: usize) {
+        let mut next = 0;
+        while let Some(&source) = forms.get(next) {
+            for edge in self.edges(source.id) {
+                let is_equal = source.is_equal && edge.relation == Relation::Equals;
+                let is_better = source.is_better && edge.relation == Relation::Improves;
+                match forms.iter().position(|form| form.id == edge.to) {
+                    Some(known) => forms[known].is_better |= is_better,
+                    // A constant or an existing value is never left out.
+                    None if forms.len() < limit || self.node(edge.to).value().is_some() => {
+                        forms.push(Form { id: edge.to, is_equal, is_better, from: (next as u16, edge.rule) });
+                    }
+                    None => {}
+                }
+            }
+            next += 1;
+        }
+    }
+}

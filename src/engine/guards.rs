@@ -1,0 +1,253 @@
+//! Computing the constant terms of a matched rule, and answering its guards from the facts.
+
+use std::cell::Cell;
+
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::matcher::Match;
+use super::session::Session;
+use crate::facts::{Definedness, Facts, Orders, is_safe, transfer};
+use crate::ir::{Constant, Flags, Function, Int, Op, Shape, Type, Value};
+use crate::rules::primitives::{Operand, Primitive, Site};
+use crate::rules::{TermId, TermKind};
+use crate::semantics::{Environment, Outcome};
+
+/// A matched rule, as its terms and primitives see it.
+pub struct Evaluator<'s, 'a> {
+    session: &'s Session<'a>,
+    matched: &'s Match<'a>,
+    /// Whether an answer has rested on what is known only at this site.
+    used_scope: Cell<bool>,
+}
+
+impl<'a> Session<'a> {
+    pub fn evaluator<'s>(&'s self, matched: &'s Match<'a>) -> Evaluator<'s, 'a> {
+        Evaluator { session: self, matched, used_scope: Cell::new(false) }
+    }
+
+    /// Checks all that a match needs besides its shape. Says whether that took what is known only at this site.
+    pub fn conditions_hold(&self, matched: &Match<'a>) -> Option<bool> {
+        let (rule, evaluator) = (matched.rule(), self.evaluator(matched));
+        let is_computed = |term: TermId| {
+            rule[term].is_constant && !matches!(rule[term].kind, TermKind::Variable(_) | TermKind::Literal(_))
+        };
+        let agrees = |term: TermId| evaluator.compute(term).as_ref() == self.as_constant(matched.node(term));
+        let holds = matched.pattern.steps[1..].iter().all(|step| !is_computed(step.term) || agrees(step.term))
+            && rule.guards.iter().all(|&guard| evaluator.holds(guard))
+            && rule.required.iter().all(|&term| evaluator.operand(term).is_some())
+            && (!matches!(rule[rule.right].kind, TermKind::Known) || evaluator.compute(rule.right).is_some())
+            && rule
+                .duplicated
+                .iter()
+                .all(|&term| self.graph.facts(matched.node(term)).definedness >= Definedness::NotUndef);
+        holds.then(|| evaluator.used_scope.get())
+    }
+}
+
+/// The cast that takes an integer from one type to another, or none if they are the same.
+pub fn resize(from: Type, to: Type, signed: bool) -> Option<Op> {
+    let extension = if signed { Op::SExt } else { Op::ZExt };
+    (from != to).then_some(if from.width() > to.width() { Op::Trunc } else { extension })
+}
+
+impl Evaluator<'_, '_> {
+    pub fn ty(&self, term: TermId) -> Type {
+        let rule = self.matched.rule();
+        rule.resolve_type(rule[term].ty, &self.matched.types, &self.session.context.library)
+    }
+
+    pub fn used_scope(&self) -> bool {
+        self.used_scope.get()
+    }
+
+    /// The operator that a term applies at these types. A cast between equal types applies none.
+    /// Fails if the types do not fit.
+    pub fn operator(&self, term: TermId) -> Option<Option<(Op, Flags)>> {
+        let (ty, term) = (self.ty(term), &self.matched.rule()[term]);
+        let types: SmallVec<[Type; 3]> = term.operands.iter().map(|&operand| self.ty(operand)).collect();
+        let (op, flags) = match term.kind {
+            TermKind::Resize { signed } => (resize(types[0], ty, signed).unwrap_or(Op::Trunc), Flags::empty()),
+            TermKind::Op { op, flags, keep: false } => (op, flags),
+            TermKind::Op { op, flags, .. } => (op, flags | self.matched.grounds.kept_flags() & op.allowed_flags()),
+            _ => return None,
+        };
+        let is_original = term.is_matched;
+        if matches!(op.shape(), Shape::Convert(..) | Shape::BitCast) && types[0] == ty && !is_original {
+            return Some(None);
+        }
+        let flags = if op == Op::Select && !ty.is_float() { Flags::empty() } else { flags };
+        op.accepts(ty, &types).then_some(Some((op, flags)))
+    }
+
+    /// The value of a constant term.
+    pub fn constant(&self, term: TermId) -> Option<Constant> {
+        if self.matched.rule()[term].is_matched && term != self.matched.rule().left {
+            return self.session.as_constant(self.matched.node(term)).cloned();
+        }
+        self.compute(term)
+    }
+
+    fn compute(&self, id: TermId) -> Option<Constant> {
+        let term = &self.matched.rule()[id];
+        let first = term.operands.first().copied();
+        match &term.kind {
+            TermKind::Variable(_) => self.session.as_constant(self.matched.node(id)).cloned(),
+            TermKind::Literal(literal) => literal.constant(self.ty(id)),
+            TermKind::Width => {
+                let (operand, width) = (self.ty(first?), self.ty(id).width());
+                let bits = if operand.is_pointer() {
+                    self.session.context.module.layout.pointer_width(operand)
+                } else {
+                    operand.width()
+                };
+                (bits > 0 && bits.unbounded_shr(width) == 0).then(|| Constant::Bits(Int::new(width, bits.into())))
+            }
+            TermKind::Known => self.facts(first?)?.to_constant(self.ty(id)),
+            TermKind::Evaluate => self.apply(first?)?.folded(),
+            TermKind::Defined => Some(Constant::from_bool(self.constant(first?)?.is_defined())),
+            TermKind::Safe => {
+                Some(Constant::from_bool(matches!(self.apply(first?)?, Outcome::Value(value) if value.is_defined())))
+            }
+            TermKind::Primitive(primitive) => self.primitive(id, primitive)?.constant().cloned(),
+            _ => match self.apply(id)? {
+                Outcome::Value(value) if value.is_defined() || matches!(value, Constant::Address { .. }) => Some(value),
+                _ => None,
+            },
+        }
+    }
+
+    /// Runs an operator on constant operands.
+    fn apply(&self, id: TermId) -> Option<Outcome> {
+        let operands = &self.matched.rule()[id].operands;
+        let mut values = SmallVec::<[Constant; 3]>::new();
+        for &operand in operands {
+            values.push(self.constant(operand)?);
+        }
+        let Some((op, flags)) = self.operator(id)? else { return values.pop().map(Outcome::Value) };
+        let typed: SmallVec<[(Type, &Constant); 3]> =
+            operands.iter().map(|&operand| self.ty(operand)).zip(&values).collect();
+        Some(self.session.environment.evaluate(op, flags, self.ty(id), &typed))
+    }
+
+    /// A term as a constant or as a value that is computed already.
+    pub fn operand(&self, id: TermId) -> Option<Operand> {
+        let (session, term) = (self.session, &self.matched.rule()[id]);
+        let value = match &term.kind {
+            TermKind::Primitive(primitive) => return self.primitive(id, primitive),
+            TermKind::Literal(crate::rules::Literal::Text(_)) => return None,
+            _ if term.is_constant => return self.constant(id).map(Operand::Constant),
+            _ if id == self.matched.rule().left => self.matched.site?,
+            _ if term.is_matched => session.available(self.matched.node(id))?,
+            _ => return None,
+        };
+        Some(session.function.as_constant(value).cloned().map_or(Operand::Value(value), Operand::Constant))
+    }
+
+    fn primitive(&self, id: TermId, primitive: &Primitive) -> Option<Operand> {
+        let operands =
+            self.matched.rule()[id].operands.iter().map(|&operand| Some((self.ty(operand), self.operand(operand)?)));
+        let operands: SmallVec<[(Type, Operand); 4]> = operands.collect::<Option<_>>()?;
+        if operands.iter().any(|(_, operand)| operand.constant().is_none()) {
+            // Which values are at hand, and what is known of them, depends on the site.
+            self.matched.sees_scope.then(|| self.used_scope.set(true))?;
+        }
+        (primitive.compute)(self, &operands, self.ty(id))
+    }
+
+    fn holds(&self, guard: TermId) -> bool {
+        if self.matched.rule()[guard].is_constant {
+            return self.constant(guard) == Some(Constant::from_bool(true));
+        }
+        self.facts(guard).and_then(|facts| facts.constant()) == Some(1)
+    }
+
+    fn node_facts(&self, id: Id) -> Facts {
+        match self
+            .session
+            .scope
+            .get(id)
+            .filter(|&facts| self.matched.sees_scope && facts != self.session.graph.facts(id))
+        {
+            Some(&facts) => {
+                self.used_scope.set(true);
+                facts
+            }
+            None => *self.session.graph.facts(id),
+        }
+    }
+
+    /// What holds of a term unless a variable in it is poison.
+    fn facts(&self, id: TermId) -> Option<Facts> {
+        let rule = self.matched.rule();
+        let (term, truth) = (&rule[id], |holds: bool| Facts::exactly(1, holds.into()));
+        if term.is_matched && self.matched.site.is_none_or(|_| id != rule.left) {
+            return Some(self.node_facts(self.matched.node(id)));
+        }
+        if term.is_constant || matches!(term.kind, TermKind::Primitive(_)) {
+            return Some(match self.operand(id)? {
+                Operand::Constant(constant) => Facts::of_constant(self.ty(id), &constant),
+                Operand::Value(value) => self.session.facts_of(value),
+            });
+        }
+        // A failed proof is not a proof of the opposite.
+        let proved = |is_proved: bool| if is_proved { truth(true) } else { Facts::unknown(Type::BOOL) };
+        let operator = match term.kind {
+            TermKind::Defined => {
+                return Some(proved(self.facts(term.operands[0])?.definedness == Definedness::Defined));
+            }
+            TermKind::Safe => term.operands[0],
+            _ => id,
+        };
+        let operands: SmallVec<[Facts; 3]> =
+            rule[operator].operands.iter().map(|&operand| self.facts(operand)).collect::<Option<_>>()?;
+        let Some((op, flags)) = self.operator(operator)? else {
+            return Some(if operator == id { operands[0] } else { truth(true) });
+        };
+        let (ty, orders) = (self.ty(operator), self.known_orders(op, &rule[operator].operands));
+        let is_safe = is_safe(op, flags, ty, &operands)
+            || (op, flags) == (Op::Sub, Flags::NUW) && orders.decide(Op::Uge) == Some(true);
+        Some(match orders.decide(op).filter(|_| op.is_int_compare()) {
+            _ if operator != id => proved(is_safe),
+            _ if !is_safe => Facts::unknown(ty),
+            Some(holds) => truth(holds),
+            None => transfer(op, flags, ty, &operands),
+        })
+    }
+
+    /// What dominating comparisons say about the two operands of a comparison or subtraction.
+    fn known_orders(&self, op: Op, operands: &[TermId]) -> Orders {
+        let rule = self.matched.rule();
+        match *operands {
+            [a, b]
+                if self.matched.sees_scope
+                    && (op.is_int_compare() || op == Op::Sub)
+                    && rule[a].is_matched
+                    && rule[b].is_matched =>
+            {
+                let orders = self.session.scope.orders(self.matched.node(a), self.matched.node(b));
+                self.used_scope.set(self.used_scope.get() || orders != Orders::ANY);
+                orders
+            }
+            _ => Orders::ANY,
+        }
+    }
+}
+
+impl Site for Evaluator<'_, '_> {
+    fn environment(&self) -> Environment<'_> {
+        self.session.environment
+    }
+
+    fn function(&self) -> &Function {
+        self.session.function
+    }
+
+    fn instruction(&self) -> Option<Value> {
+        self.matched.site
+    }
+
+    fn facts(&self, value: Value) -> Facts {
+        self.session.facts_of(self.session.function.resolve(value))
+    }
+}

@@ -1,0 +1,315 @@
+//! Matching the left sides of rules against the graph.
+
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::graph::{Form, Forms, Node};
+use super::session::Session;
+use crate::facts::{Facts, Orders, flags_that_hold};
+use crate::ir::{Constant, Flags, Op, Type, Value};
+use crate::rules::{Group, Head, Pattern, Rule, TermId, TermKind, VariableKind};
+use crate::target::library::CFunction;
+
+/// How many ways of matching one rule at one node are kept.
+const MATCHES_PER_RULE: usize = 4;
+/// How many nodes one rule may look at in one attempt.
+const STEPS_PER_RULE: u32 = 512;
+
+/// What a match rests on.
+#[derive(Clone, Copy, Debug)]
+pub struct Grounds {
+    /// It crossed no refinement and ignored no flag, so a `<=>` rule shows an equality.
+    pub is_exact: bool,
+    /// It used what is known only at this site.
+    pub is_local: bool,
+    /// The flags that some matched operator could carry, and those that one could carry but does not.
+    possible: Flags,
+    missing: Flags,
+}
+
+impl Grounds {
+    /// What `.keep` gives.
+    pub fn kept_flags(self) -> Flags {
+        self.possible - self.missing
+    }
+}
+
+/// A rule whose left side and guards hold.
+#[derive(Clone, Debug)]
+pub struct Match<'a> {
+    pub pattern: &'a Pattern,
+    /// By term. Only those of matched terms mean anything.
+    pub nodes: SmallVec<[Id; 24]>,
+    /// By type variable. Only those of matched types mean anything.
+    pub types: SmallVec<[Type; 6]>,
+    pub grounds: Grounds,
+    /// The instruction, if the rule is about a call, load, store or freeze.
+    pub site: Option<Value>,
+    /// Whether what is known just here may be used.
+    pub sees_scope: bool,
+}
+
+impl Match<'_> {
+    pub fn rule(&self) -> &Rule {
+        &self.pattern.rule
+    }
+
+    pub fn node(&self, term: TermId) -> Id {
+        self.nodes[usize::from(term)]
+    }
+}
+
+/// What rules are tried on: a node of the graph, or an instruction that stays in its place.
+pub struct Subject<'s> {
+    pub id: Id,
+    pub op: Op,
+    pub flags: Flags,
+    pub ty: Type,
+    pub operands: &'s [Id],
+    pub site: Option<Value>,
+    pub sees_scope: bool,
+}
+
+/// One attempt to match one rule, by backtracking over the forms of each operand.
+struct Attempt<'s, 'a> {
+    session: &'s Session<'a>,
+    state: Match<'a>,
+    /// By step, the node that it looks at.
+    slots: SmallVec<[Id; 16]>,
+    found: &'s mut Vec<Match<'a>>,
+    /// The length of `found` at which this attempt ends.
+    enough: usize,
+    steps_left: u32,
+}
+
+impl<'a> Session<'a> {
+    /// The forms that patterns are tried on.
+    fn visible_forms(&self, id: Id) -> Forms {
+        self.graph.forms(id, if self.is_greedy() { 1 } else { self.context.settings.budget.forms })
+    }
+
+    /// Adds each match of the group's rules at `subject` to `found`.
+    pub fn find_matches(&self, group: &Group, subject: &Subject, found: &mut Vec<Match<'a>>) {
+        let heads_of = |&operand: &Id| match self.graph.has_edges(operand) {
+            true => self.visible_forms(operand).iter().map(|form| self.graph.info(form.id).head).collect(),
+            false => SmallVec::from_slice(&[self.graph.info(operand).head]),
+        };
+        let heads: SmallVec<[SmallVec<[Head; 16]>; 3]> = subject.operands.iter().take(3).map(heads_of).collect();
+        let mut attempt: Option<Attempt> = None;
+        let mut found = Some(found);
+        for (id, swapped) in group.candidates(&heads) {
+            let Some(pattern) = self.context.settings.rules.pattern(id) else { continue };
+            if let Some(found) = found.take() {
+                let grounds =
+                    Grounds { is_exact: true, is_local: false, possible: Flags::empty(), missing: Flags::empty() };
+                let (nodes, types, slots) = Default::default();
+                let state =
+                    Match { pattern, nodes, types, grounds, site: subject.site, sees_scope: subject.sees_scope };
+                attempt = Some(Attempt { session: self, state, slots, found, enough: 0, steps_left: 0 });
+            }
+            if let Some(attempt) = &mut attempt {
+                attempt.start(pattern, subject, swapped);
+            }
+        }
+    }
+}
+
+impl<'a> Attempt<'_, 'a> {
+    fn start(&mut self, pattern: &'a Pattern, subject: &Subject, swapped: bool) {
+        let rule = &pattern.rule;
+        self.state.pattern = pattern;
+        grow(&mut self.state.nodes, rule.terms.len(), Id::default());
+        grow(&mut self.state.types, rule.types.len(), Type::VOID);
+        grow(&mut self.slots, pattern.steps.len(), Id::default());
+        (self.enough, self.steps_left) = (self.found.len() + MATCHES_PER_RULE, STEPS_PER_RULE);
+        let grounds = Grounds { is_exact: true, is_local: false, possible: Flags::empty(), missing: Flags::empty() };
+        let operands = if matches!(rule[rule.left].kind, TermKind::Variable(_)) { &[] } else { subject.operands };
+        if pattern.steps[0].operands.len() != operands.len() || !self.bind_type(0, subject.ty) {
+            return;
+        }
+        self.state.nodes[usize::from(rule.left)] = subject.id;
+        if let Some(grounds) = self.with_flags(rule.left, subject.op, subject.flags, subject.id, grounds) {
+            self.descend(0, operands, swapped, grounds);
+        }
+    }
+
+    fn bind_type(&mut self, position: usize, ty: Type) -> bool {
+        let Pattern { rule, steps, .. } = self.state.pattern;
+        let variable = rule[steps[position].term].ty;
+        if !steps[position].binds_type {
+            return self.state.types[usize::from(variable)] == ty;
+        }
+        self.state.types[usize::from(variable)] = ty;
+        // Rules about floats assume IEEE 754. Evaluation knows the other modes, so it may still run.
+        let is_modelled = !ty.is_float()
+            || self.session.environment.ieee_floats
+            || matches!(rule[rule.right].kind, TermKind::Evaluate | TermKind::Primitive(_));
+        is_modelled && rule.admits(variable, ty, &self.session.context.library)
+    }
+
+    /// Checks that an operator has the flags that the term demands, or could have them.
+    fn with_flags(&self, term: TermId, op: Op, flags: Flags, id: Id, mut grounds: Grounds) -> Option<Grounds> {
+        let demanded = match self.state.pattern.rule[term].kind {
+            TermKind::Op { flags, .. } | TermKind::Call { flags, .. } => flags,
+            _ => return Some(grounds),
+        };
+        if self.state.pattern.keeps_flags {
+            grounds.possible |= op.allowed_flags();
+            grounds.missing |= op.allowed_flags() - flags - demanded;
+        }
+        grounds.is_exact &= flags == demanded;
+        let lacking = demanded - flags;
+        if lacking.is_empty() {
+            return Some(grounds);
+        }
+        let Session { graph, scope, .. } = self.session;
+        if lacking.intersects(Flags::FAST | Flags::INBOUNDS) {
+            return None;
+        }
+        let node = graph.node(id);
+        let hold = |facts: &dyn Fn(Id) -> Facts| {
+            let operands: SmallVec<[Facts; 3]> = node.operands().iter().map(|&operand| facts(operand)).collect();
+            flags_that_hold(op, node.ty, &operands)
+        };
+        if hold(&|operand| *graph.facts(operand)).contains(lacking) {
+            return Some(grounds);
+        }
+        if !self.state.sees_scope || node.operands().iter().all(|&operand| scope.get(operand).is_none()) {
+            return None;
+        }
+        let mut local = hold(&|operand| scope.facts(graph, operand));
+        if let (Op::Sub, &[a, b]) = (op, node.operands()) {
+            local.set(
+                Flags::NUW,
+                local.contains(Flags::NUW)
+                    || scope.orders(a, b).intersect(Orders::of(Op::Ult)).decide(Op::Ult) == Some(false),
+            );
+        }
+        local.contains(lacking).then_some(Grounds { is_local: true, ..grounds })
+    }
+
+    /// Goes on with the operands of the term at `position`.
+    fn descend(&mut self, position: usize, operands: &[Id], swapped: bool, grounds: Grounds) {
+        for (index, &step) in self.state.pattern.steps[position].operands.iter().enumerate() {
+            self.slots[usize::from(step)] = operands[if swapped && index < 2 { 1 - index } else { index }];
+        }
+        self.step(position + 1, grounds);
+    }
+
+    fn step(&mut self, position: usize, grounds: Grounds) {
+        let Some(step) = self.state.pattern.steps.get(position) else { return self.finish(grounds) };
+        let (graph, id) = (&self.session.graph, self.slots[position]);
+        if self.steps_left == 0 || self.found.len() == self.enough || !self.bind_type(position, graph.node(id).ty) {
+            return;
+        }
+        self.steps_left -= 1;
+        if step.is_repeat {
+            return self.repeat(position, id, grounds);
+        }
+        if matches!(self.state.pattern.rule[step.term].kind, TermKind::Variable(VariableKind::Value)) {
+            self.state.nodes[usize::from(step.term)] = id;
+            return self.step(position + 1, grounds);
+        }
+        if !graph.has_edges(id) {
+            return self.form(position, id, grounds);
+        }
+        for Form { id, is_equal, .. } in self.session.visible_forms(id) {
+            self.form(position, id, Grounds { is_exact: grounds.is_exact && is_equal, ..grounds });
+        }
+    }
+
+    /// A variable that appears again is bound to a form that both of its operands have.
+    fn repeat(&mut self, position: usize, id: Id, grounds: Grounds) {
+        let (graph, term) = (&self.session.graph, self.state.pattern.steps[position].term);
+        let bound = self.state.node(term);
+        if bound == id {
+            return self.step(position + 1, grounds);
+        }
+        if !graph.has_edges(bound) && !graph.has_edges(id) {
+            return;
+        }
+        let is_variable = matches!(self.state.pattern.rule[term].kind, TermKind::Variable(VariableKind::Value));
+        let earlier =
+            if is_variable { self.session.visible_forms(bound) } else { Forms::from_slice(&[Form::itself(bound)]) };
+        let later = self.session.visible_forms(id);
+        let common =
+            earlier.iter().find_map(|a| later.iter().find(|b| a.id == b.id).map(|b| (a.id, a.is_equal && b.is_equal)));
+        if let Some((common, is_equal)) = common {
+            self.state.nodes[usize::from(term)] = common;
+            self.step(position + 1, Grounds { is_exact: grounds.is_exact && is_equal, ..grounds });
+            self.state.nodes[usize::from(term)] = bound;
+        }
+    }
+
+    /// Tries the term at `position` on one form.
+    fn form(&mut self, position: usize, id: Id, grounds: Grounds) {
+        let Pattern { rule, steps, .. } = self.state.pattern;
+        let (term, node) = (steps[position].term, self.session.graph.node(id));
+        self.state.nodes[usize::from(term)] = id;
+        match rule[term].kind {
+            _ if rule[term].is_constant => {
+                let Some(constant) = self.session.as_constant(id) else { return };
+                let fits = match &rule[term].kind {
+                    TermKind::Variable(VariableKind::Constant) => true,
+                    TermKind::Literal(literal) => literal.constant(node.ty).as_ref() == Some(constant),
+                    _ => matches!(constant, Constant::Bits(_)),
+                };
+                if fits {
+                    self.step(position + 1, grounds);
+                }
+            }
+            TermKind::Op { op, .. } => self.operator(position, op, id, node, grounds),
+            TermKind::Call { function, .. } => self.call(position, function, id, grounds),
+            _ => {}
+        }
+    }
+
+    fn operator(&mut self, position: usize, op: Op, id: Id, node: &Node, grounds: Grounds) {
+        let (as_written, swapped) = (node.op == op, node.op.swapped() == Some(op));
+        if !as_written && !swapped {
+            return;
+        }
+        let term = self.state.pattern.steps[position].term;
+        let Some(grounds) = self.with_flags(term, node.op, node.flags, id, grounds) else { return };
+        if as_written {
+            self.descend(position, node.operands(), false, grounds);
+        }
+        if swapped && !(as_written && node.operands()[0] == node.operands()[1]) {
+            self.descend(position, node.operands(), true, grounds);
+        }
+    }
+
+    /// A call inside a pattern.
+    fn call(&mut self, position: usize, function: &CFunction, id: Id, grounds: Grounds) {
+        let session = self.session;
+        let step = &self.state.pattern.steps[position];
+        let Some(value) = session.graph.node(id).value() else { return };
+        if !session.library_call(value).is_some_and(|callee| callee.name == function.name) {
+            return;
+        }
+        let arguments = session.function[value]
+            .arguments()
+            .iter()
+            .map(|&argument| session.known_node(session.function.resolve(argument)));
+        if let Some(arguments) =
+            arguments.collect::<Option<SmallVec<[Id; 4]>>>().filter(|arguments| arguments.len() == step.operands.len())
+            && let Some(grounds) = self.with_flags(step.term, Op::Call, session.function[value].flags, id, grounds)
+        {
+            self.descend(position, &arguments, false, grounds);
+        }
+    }
+
+    fn finish(&mut self, grounds: Grounds) {
+        self.state.grounds = grounds;
+        if let Some(is_local) = self.session.conditions_hold(&self.state) {
+            self.state.grounds.is_local |= is_local;
+            self.found.push(self.state.clone());
+        }
+    }
+}
+
+fn grow<A: smallvec::Array<Item: Copy>>(list: &mut SmallVec<A>, length: usize, filler: A::Item) {
+    if list.len() < length {
+        list.resize(length.max(A::size()), filler);
+    }
+}

@@ -1,0 +1,114 @@
+//! Removing stores that nothing can read.
+
+use smallvec::SmallVec;
+
+use super::alias::{Aliases, Base, Escapes, Location};
+use crate::ir::{Function, Instruction, Intrinsic, Marks, Memory, Module, Op, Value};
+
+/// How many later writes a store is compared with.
+const TRACKED_WRITES: usize = 12;
+
+/// Removes stores that are overwritten or go out of scope within their block, and locals that are never read.
+/// The function must have been swept. Returns whether anything went.
+pub fn remove_dead_stores(module: &Module, function: &mut Function) -> bool {
+    let escapes = Escapes::default();
+    let aliases = Aliases { module, function, escapes: &escapes };
+    let mut dead = unread_locals(function);
+    for &block in &function.order {
+        overwritten(&aliases, &function[block].instructions, &mut dead);
+    }
+    dead.iter().for_each(|&value| function.remove(value));
+    !dead.is_empty()
+}
+
+/// The operand that an instruction writes through, if it does nothing else but read.
+fn written_operand(instruction: &Instruction) -> Option<usize> {
+    match (instruction.op, instruction.intrinsic()) {
+        _ if !instruction.is_plain() => None,
+        (Op::Store, _) | (Op::Call, Some(Intrinsic::MemCopy | Intrinsic::MemMove | Intrinsic::MemSet)) => Some(1),
+        _ => None,
+    }
+}
+
+fn is_lifetime_marker(instruction: &Instruction) -> bool {
+    instruction.op == Op::Call
+        && matches!(instruction.intrinsic(), Some(Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd))
+}
+
+/// The writes to, and the lifetime markers of, each `alloca` that has no other use.
+fn unread_locals(function: &Function) -> Vec<Value> {
+    let entry = &function[crate::ir::BlockId::ENTRY].instructions;
+    if entry.iter().all(|&value| function[value].op != Op::Alloca) {
+        return Vec::new();
+    }
+    let mut is_read = vec![false; function.value_count()];
+    let mut writes = Vec::new();
+    for value in function.instructions() {
+        let instruction = &function[value];
+        let harmless = match instruction.op {
+            Op::Gep => Some(0),
+            _ if is_lifetime_marker(instruction) => Some(instruction.operands.len() - 1),
+            _ => written_operand(instruction),
+        };
+        for (index, &operand) in instruction.operands.iter().enumerate() {
+            if Some(index) == harmless {
+                writes.extend((instruction.op != Op::Gep).then_some((value, operand)));
+                continue;
+            }
+            let mut at = operand;
+            while !std::mem::replace(&mut is_read[at.index()], true) && function[at].op == Op::Gep {
+                at = function[at].operands[0];
+            }
+        }
+    }
+    let root = |address: Value| {
+        std::iter::successors(Some(address), |&at| (function[at].op == Op::Gep).then(|| function[at].operands[0]))
+            .take(16)
+            .last()
+    };
+    let is_unread =
+        |slot: Value| function[slot].op == Op::Alloca && function[slot].is_plain() && !is_read[slot.index()];
+    writes.into_iter().filter(|&(_, address)| root(address).is_some_and(is_unread)).map(|(write, _)| write).collect()
+}
+
+/// Goes backwards through a block, with the locations whose present contents will not be read.
+fn overwritten(aliases: &Aliases, instructions: &[Value], dead: &mut Vec<Value>) {
+    let function = aliases.function;
+    let mut unread = SmallVec::<[Location; TRACKED_WRITES]>::new();
+    // Just before a return, no local will be read again.
+    let mut is_leaving = false;
+    let is_slot = |object: Base| matches!(object, Base::Value(value) if function[value].op == Op::Alloca && function[value].is_plain());
+    for &value in instructions.iter().rev() {
+        let instruction = &function[value];
+        let written = match written_operand(instruction) {
+            Some(_) if instruction.op == Op::Store => Some(aliases.accessed(value)),
+            Some(_) => Some(aliases.argument(value, 0)),
+            None if instruction.intrinsic() == Some(Intrinsic::LifetimeEnd) => {
+                let slot = instruction.arguments().last().map(|&slot| aliases.location(slot, None, None));
+                unread.extend(slot.filter(|slot| is_slot(slot.object) && unread.len() < TRACKED_WRITES));
+                continue;
+            }
+            None => None,
+        };
+        if let Some(written) = written {
+            let hides =
+                |later: &Location| later.covers(&written) || later.size.is_none() && later.object == written.object;
+            if is_leaving && is_slot(written.object) || unread.iter().any(hides) {
+                dead.push(value);
+                continue;
+            }
+            if written.size.is_some() && unread.len() < TRACKED_WRITES {
+                unread.push(Location { access: None, ..written });
+            }
+        }
+        if instruction.op.is_pure() || instruction.op == Op::Store && instruction.is_plain() {
+            continue;
+        }
+        is_leaving = instruction.op == Op::Return
+            || is_leaving && !super::alias::memory_effects(instruction).intersects(Memory::READS);
+        // If control may leave here, the caller or a handler can read anything.
+        let may_leave = !instruction.always_continues()
+            || instruction.call().is_some_and(|call| call.marks.contains(Marks::RETURNS_TWICE));
+        unread.retain(|location| !may_leave && !aliases.may_touch(value, location, Memory::READS));
+    }
+}

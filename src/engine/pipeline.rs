@@ -1,0 +1,120 @@
+//! The order of the passes over one function.
+
+use super::report::{Report, Size, Stage, StopReason, Stopwatch};
+use super::session::{Context, Progress, Session};
+use super::{addresses, constants, control, memory};
+use crate::Error;
+use crate::ir::{Edit, Function, Marks, Op, SymbolId};
+use crate::target::bpf;
+
+impl Context<'_> {
+    pub fn size(&self, function: &Function) -> Size {
+        let counts = |&value: &crate::ir::Value| {
+            !matches!(function[value], crate::ir::Instruction { op: Op::Jump | Op::Removed, .. })
+                && !function[value].is_hint()
+        };
+        Size {
+            cost: self.settings.costs.function_cost(self.module, function),
+            instructions: function.instructions().filter(counts).count() as u64,
+        }
+    }
+
+    /// Reads a function and makes it one that LLVM 22 and its target accept. Also says whether that changed it.
+    pub fn prepare(
+        &self,
+        symbol: SymbolId,
+        watch: &mut Stopwatch,
+        report: &mut Report,
+    ) -> Result<(Function, bool), Error> {
+        let mut function = self.module.read_function(symbol)?;
+        if function.outdated {
+            constants::upgrade_operands(self.module, &mut function)?;
+        }
+        watch.lap(Stage::Read, report);
+        let changed = self.module.is_bpf() && bpf::prepass(self.module, &mut function)? || function.outdated;
+        if changed {
+            function.sweep();
+        }
+        watch.lap(Stage::PrePass, report);
+        Ok((function, changed))
+    }
+
+    /// Reads, optimizes and writes one function. There is no edit if its text can stay.
+    pub fn process(&self, symbol: SymbolId, is_selected: bool) -> Result<(Option<Edit>, Report), Error> {
+        let mut watch = Stopwatch::start(self.settings.statistics);
+        let mut progress = Progress::default();
+        let (mut function, mut changed) = self.prepare(symbol, &mut watch, &mut progress.report)?;
+        let is_protected = self.module.symbol(symbol).attributes.marks.intersects(Marks::OPTNONE | Marks::NAKED);
+        let before = self.size(&function);
+        let mut after = before;
+        if is_selected && !is_protected && !self.module.is_bpf() {
+            self.optimize(&mut function, &mut progress, &mut watch);
+            after = self.size(&function);
+            if after.cost > before.cost {
+                (function, after) = (self.prepare(symbol, &mut watch, &mut progress.report)?.0, before);
+            } else {
+                changed |= progress.changed || after != before;
+            }
+        }
+        let edit = changed.then(|| self.module.write_function(&function));
+        let mut report = progress.report;
+        watch.lap(Stage::Write, &mut report);
+        if !is_selected {
+            return Ok((edit, Report { times: report.times, ..Report::default() }));
+        }
+        if self.settings.statistics {
+            report.stops.insert(progress.stop, 1);
+        }
+        Ok((
+            edit,
+            Report {
+                functions: 1,
+                unoptimizable: is_protected.into(),
+                changed: changed.into(),
+                before,
+                after,
+                ..report
+            },
+        ))
+    }
+
+    /// Optimizes a function, and leaves it swept.
+    pub fn optimize(&self, function: &mut Function, progress: &mut Progress, watch: &mut Stopwatch) {
+        addresses::split_addresses(self.module, function);
+        let mut uses = control::simplify(self, function, progress);
+        for _ in 0..self.settings.budget.passes {
+            watch.lap(Stage::CleanUp, &mut progress.report);
+            progress.unsettled = false;
+            self.rewrite(function, uses, progress, watch);
+            uses = control::simplify(self, function, progress);
+            if memory::remove_dead_stores(self.module, function) {
+                progress.changed = true;
+                uses = function.sweep();
+            }
+            if !progress.unsettled {
+                break;
+            }
+        }
+        if addresses::join_addresses(self.module, function, &uses) {
+            function.sweep();
+        }
+        watch.lap(Stage::CleanUp, &mut progress.report);
+    }
+
+    fn rewrite(&self, function: &mut Function, uses: Vec<u32>, progress: &mut Progress, watch: &mut Stopwatch) {
+        let mut session = Session::new(self, function, uses, progress);
+        session.walk();
+        let rounds = if session.is_greedy() { 0 } else { self.settings.budget.rounds };
+        if rounds > 0 && (0..rounds).all(|_| session.saturate_round()) {
+            session.progress.stop = session.progress.stop.max(StopReason::Depth);
+        }
+        watch.lap(Stage::Rewrite, &mut session.progress.report);
+        session.extract();
+        for (switch, dead) in std::mem::take(&mut session.dead_cases) {
+            control::drop_cases(session.function, switch, &dead);
+            session.progress.changed = true;
+        }
+        drop(session);
+        watch.lap(Stage::Extract, &mut progress.report);
+    }
+}

@@ -1,0 +1,256 @@
+//! The state of one pass over one function, and how its values map to nodes.
+
+use egg::Id;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::graph::{Edge, Graph, Node};
+use super::memory::KnownMemory;
+use super::place::Placement;
+use super::report::{Report, RuleCounts, StopReason};
+use super::scope::Scope;
+use super::settings::{Effort, Engine, Settings};
+use crate::facts::{Definedness, Facts};
+use crate::ir::{
+    AttachmentKind, BlockId, Cfg, Constant, Detail, Dominators, Function, Linkage, Marks, Module, Op, Type, Value,
+};
+use crate::rules::{Group, Head, Root};
+use crate::semantics::Environment;
+use crate::target::library::Library;
+
+/// What all functions of a module share.
+pub struct Context<'a> {
+    pub module: &'a Module,
+    pub settings: &'a Settings,
+    pub library: Library,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(module: &'a Module, settings: &'a Settings) -> Context<'a> {
+        Context { module, settings, library: Library::new(module) }
+    }
+
+    pub fn cost(&self, function: &Function, value: Value) -> u32 {
+        self.settings.costs.instruction_cost(self.module, &function[value])
+    }
+}
+
+/// What the passes over one function have done so far.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub report: Report,
+    pub stop: StopReason,
+    /// How many rewrites have reached the code.
+    pub rewrites: usize,
+    /// Whether the code has changed at all.
+    pub changed: bool,
+    /// Whether it has changed in a way that the walk has not seen yet.
+    pub unsettled: bool,
+}
+
+/// One lowering of a function into a graph. The function's blocks and edges stay as they are while it lasts.
+pub struct Session<'a> {
+    pub context: &'a Context<'a>,
+    pub function: &'a mut Function,
+    pub progress: &'a mut Progress,
+    pub environment: Environment<'a>,
+    pub cfg: Cfg,
+    pub dominators: Dominators,
+    /// The blocks that the walk has found a way into.
+    pub reached: Vec<bool>,
+    /// The block that is being visited.
+    pub block: BlockId,
+    pub graph: Graph,
+    pub scope: Scope,
+    pub memory: KnownMemory,
+    pub placement: Placement,
+    /// The node of each value that has one. A value always refines its node.
+    nodes: Vec<Option<Id>>,
+    /// For each phi, what holds of the inputs seen so far.
+    pub phi_facts: HashMap<Value, Facts>,
+    /// The forms that rest on what is known just where a value stands.
+    pub local_edges: HashMap<Value, SmallVec<[Edge; 2]>>,
+    /// The cases of each switch that the facts rule out. They go once the session is over.
+    pub dead_cases: Vec<(Value, Vec<Value>)>,
+    /// How many more nodes the rules may add.
+    pub fuel: usize,
+}
+
+impl<'a> Session<'a> {
+    /// Starts on a function that has no unreachable block and has just been swept, which counted these uses.
+    pub fn new(
+        context: &'a Context<'a>,
+        function: &'a mut Function,
+        uses: Vec<u32>,
+        progress: &'a mut Progress,
+    ) -> Session<'a> {
+        let cfg = Cfg::new(function);
+        let (budget, size) = (
+            &context.settings.budget,
+            function.order.iter().map(|&block| function[block].instructions.len()).sum::<usize>(),
+        );
+        Session {
+            context,
+            progress,
+            environment: Environment::inside(context.module, function.symbol),
+            dominators: Dominators::new(function, &cfg),
+            cfg,
+            reached: vec![false; function.block_count()],
+            block: BlockId::ENTRY,
+            graph: Graph::with_capacity(size + 8),
+            scope: Scope::default(),
+            memory: KnownMemory::new(function),
+            placement: Placement::new(uses),
+            nodes: vec![None; function.value_count()],
+            phi_facts: HashMap::new(),
+            local_edges: HashMap::new(),
+            dead_cases: Vec::new(),
+            fuel: budget.nodes.saturating_add(budget.growth.saturating_mul(size)),
+            function,
+        }
+    }
+
+    pub fn is_greedy(&self) -> bool {
+        self.context.settings.engine == Engine::Greedy
+    }
+
+    pub fn group(&self, root: Root) -> Option<&'a Group> {
+        let settings = self.context.settings;
+        settings.rules.group(root, settings.effort == Effort::Max)
+    }
+
+    pub fn count(&mut self, rule: u32, update: impl FnOnce(&mut RuleCounts)) {
+        if self.context.settings.statistics {
+            update(self.progress.report.rules.entry(rule).or_default());
+        }
+    }
+
+    /// Whether one more rewrite may reach the code.
+    pub fn may_rewrite(&self) -> bool {
+        self.progress.rewrites < self.context.settings.budget.rewrites
+    }
+
+    /// The attributes of the function itself.
+    pub fn marks(&self) -> Marks {
+        self.context.module.symbol(self.function.symbol).attributes.marks
+    }
+
+    pub fn known_node(&self, value: Value) -> Option<Id> {
+        self.nodes.get(value.index()).copied().flatten()
+    }
+
+    pub fn set_node(&mut self, value: Value, id: Id) {
+        if self.nodes.len() <= value.index() {
+            self.nodes.resize(self.function.value_count(), None);
+        }
+        self.nodes[value.index()] = Some(id);
+    }
+
+    /// The node of a value that has been visited. Leaves are added only when something needs them.
+    pub fn node_of(&mut self, value: Value) -> Id {
+        if let Some(id) = self.known_node(value) {
+            return id;
+        }
+        let instruction = &self.function[value];
+        let (op, head) = match (&instruction.detail, instruction.op) {
+            (Detail::Constant(constant), _) => (Op::Constant, Head::of_constant(constant)),
+            (_, Op::Call) => (Op::Call, Head::of_op(Op::Call)),
+            _ => (Op::Argument, Head::of_op(Op::Argument)),
+        };
+        let id = self.graph.add_leaf(Node::leaf(op, instruction.ty, value), head, self.leaf_facts(value));
+        self.set_node(value, id);
+        id
+    }
+
+    pub fn constant_node(&mut self, ty: Type, constant: Constant) -> Id {
+        let value = self.function.constant(ty, constant);
+        self.node_of(value)
+    }
+
+    pub fn as_constant(&self, id: Id) -> Option<&Constant> {
+        self.function.as_constant(self.graph.node(id).value()?)
+    }
+
+    /// The node for what a pure instruction computes now.
+    pub fn lower(&mut self, value: Value) -> Id {
+        let mut operands = [Id::default(); 3];
+        let count = self.function[value].operands.len();
+        for (index, operand) in operands.iter_mut().enumerate().take(count) {
+            *operand = self.node_of(self.function.operand(value, index));
+        }
+        let instruction = &self.function[value];
+        self.graph.add(Node::new(instruction.op, instruction.flags, instruction.ty, &operands[..count]))
+    }
+
+    /// All that is known here of a value that has been visited.
+    pub fn facts_of(&self, value: Value) -> Facts {
+        self.known_node(value).map_or_else(|| self.leaf_facts(value), |id| self.scope.facts(&self.graph, id))
+    }
+
+    fn leaf_facts(&self, value: Value) -> Facts {
+        let (module, instruction) = (self.context.module, &self.function[value]);
+        let ty = instruction.ty;
+        let null_is_valid = || self.marks().contains(Marks::NULL_IS_VALID) || ty.address_space() != 0;
+        let facts = match (&instruction.detail, instruction.op) {
+            (&Detail::Constant(ref constant @ Constant::Address { symbol, offset, flags }), _) => {
+                let symbol = module.symbol(symbol);
+                let stays_inside = offset == 0 || flags.contains(crate::ir::Flags::INBOUNDS);
+                let is_nonnull = stays_inside && symbol.linkage != Linkage::Optional && !null_is_valid();
+                // The address of a function may have mode bits, and an alias may lie anywhere.
+                let align = if symbol.content.is_some() {
+                    u64::from(symbol.attributes.align.max(1)) | offset as u64
+                } else {
+                    1
+                };
+                Facts::of_pointer(is_nonnull, 1 << align.trailing_zeros())
+                    .with(Facts::of_constant(ty, constant).definedness)
+            }
+            (Detail::Constant(constant), _) => Facts::of_constant(ty, constant),
+            (Detail::Call(call), _) => Facts::of_attributes(ty, &call.result, null_is_valid()),
+            (&Detail::Slot(_, align), _) => Facts::of_pointer(!null_is_valid(), align).with(Definedness::Defined),
+            (_, Op::Argument) => {
+                // The arguments are the first values of a function.
+                let parameter = module
+                    .symbol(self.function.symbol)
+                    .signature
+                    .as_ref()
+                    .and_then(|signature| signature.parameters.get(value.index()));
+                parameter
+                    .map_or(Facts::unknown(ty), |parameter| Facts::of_attributes(ty, &parameter.1, null_is_valid()))
+            }
+            (_, Op::Phi) => self.phi_facts.get(&value).copied().unwrap_or(Facts::unknown(ty)),
+            (_, Op::Freeze) => Facts::unknown(ty).with(Definedness::Defined),
+            _ => Facts::unknown(ty),
+        };
+        if matches!(instruction.op, Op::Load | Op::Call | Op::Invoke) {
+            self.with_metadata(value, facts)
+        } else {
+            facts
+        }
+    }
+
+    fn with_metadata(&self, value: Value, mut facts: Facts) -> Facts {
+        for attachment in self.function.attachments(value) {
+            let operands = || attachment.node.map_or(&[][..], |node| self.context.module.metadata(node));
+            let promised = match attachment.kind {
+                AttachmentKind::NoUndef => Some(facts.with(Definedness::Defined)),
+                _ if facts.width == 0 => None,
+                AttachmentKind::NonNull => Some(facts.within(1, u64::MAX)),
+                AttachmentKind::Align => {
+                    operands().first().and_then(|align| align.number()).map(|align| Facts::of_pointer(false, align))
+                }
+                AttachmentKind::Range => {
+                    let range = |bounds: &[crate::ir::MetadataOperand]| {
+                        Some(facts.within(bounds[0].number()?, bounds.get(1)?.number()?.wrapping_sub(1)))
+                    };
+                    operands().chunks(2).map(range).reduce(|all, one| Some(all?.union(one?))).flatten()
+                }
+                _ => None,
+            };
+            facts = promised
+                .filter(|promised| promised.width == facts.width)
+                .map_or(facts, |promised| facts.intersect(promised));
+        }
+        facts
+    }
+}

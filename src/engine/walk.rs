@@ -1,0 +1,209 @@
+//! The walk down the dominator tree that both engines share.
+//!
+//! It gives each value a node, applies the rules as it goes, and at once takes what cannot turn out badly: a constant,
+//! a value that exists, a form that is no dearer. Users are then built on the result and see its facts.
+
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::rewrite::LocalEdges;
+use super::scope::Mark;
+use super::session::Session;
+use crate::facts::Facts;
+use crate::ir::{BlockId, Constant, Intrinsic, Marks, Op, Value};
+
+/// How many rewrites in a row one instruction takes during the walk.
+const REWRITES_IN_A_ROW: usize = 12;
+/// How many cases of a switch are looked through for what they say of its condition.
+const LEARNT_CASES: usize = 32;
+
+impl Session<'_> {
+    /// Visits each block that can run.
+    pub fn walk(&mut self) {
+        let mut open: Vec<(BlockId, Mark)> = Vec::new();
+        for position in 0..self.dominators.preorder().len() {
+            let block = self.dominators.preorder()[position];
+            let mut entries = self
+                .cfg
+                .predecessors(block)
+                .iter()
+                .filter(|&&from| !self.dominators.dominates(block, from) && self.is_live(from, block));
+            let (first, second) = (entries.next().copied(), entries.next());
+            if first.is_none() && block != BlockId::ENTRY {
+                continue;
+            }
+            let only_entry = first.filter(|&from| second.is_none() && self.reached[from.index()]);
+            while let Some((_, mark)) = open.pop_if(|(outer, _)| !self.dominators.dominates(*outer, block)) {
+                self.scope.undo(mark);
+            }
+            open.push((block, self.scope.mark()));
+            self.block = block;
+            self.reached[block.index()] = true;
+            if let Some(from) = only_entry {
+                self.learn_edge(from, block);
+            }
+            self.memory.enter(block);
+            self.merge_equal_phis();
+            self.visit_instructions(Self::visit);
+            self.memory.leave(block);
+            self.feed_phis();
+        }
+    }
+
+    /// Whether an edge may be taken, as far as the walk knows when it comes to `to`.
+    pub fn is_live(&self, from: BlockId, to: BlockId) -> bool {
+        if self.dominators.position(from) >= self.dominators.position(to) {
+            return self.dominators.is_reachable(from);
+        }
+        self.reached[from.index()]
+            && super::control::decided_target(self.function, from).is_none_or(|taken| taken == to)
+    }
+
+    /// Records what taking an edge says. `from` must have been visited.
+    pub fn learn_edge(&mut self, from: BlockId, to: BlockId) {
+        let terminator = self.function.terminator(from);
+        let (op, targets) = (self.function[terminator].op, &self.function[terminator].targets);
+        if op == Op::Branch && targets[0] != targets[1] {
+            let holds = targets[0] == to;
+            let condition = self.node_of(self.function.operand(terminator, 0));
+            self.scope.learn_condition(&self.graph, condition, holds);
+        } else if op == Op::Switch && targets.len() <= LEARNT_CASES {
+            let is_default = targets[0] == to;
+            let cases = self.function[terminator].operands.iter().zip(targets).skip(1);
+            let cases: SmallVec<[Value; 8]> =
+                cases.filter(|&(_, &target)| (target == to) != is_default).map(|(&case, _)| case).collect();
+            let condition = self.node_of(self.function.operand(terminator, 0));
+            if is_default {
+                for case in cases {
+                    let case = self.node_of(case);
+                    self.scope.learn_compare(&self.graph, Op::Ne, condition, case);
+                }
+            } else if let Some(facts) = cases.iter().map(|&case| self.facts_of(case)).reduce(Facts::union) {
+                self.scope.learn_facts(&self.graph, condition, facts);
+            }
+        }
+    }
+
+    pub fn visit(&mut self, value: Value) {
+        if self.function[value].op == Op::Phi {
+            return self.visit_phi(value);
+        }
+        self.use_known_operands(value);
+        let op = self.function[value].op;
+        match op {
+            Op::Freeze => _ = self.rewrite_pinned(value),
+            Op::Load | Op::Store | Op::Call if self.rewrite_pinned(value) => {}
+            Op::Call if self.function[value].intrinsic() == Some(Intrinsic::Assume) => self.visit_assume(value),
+            Op::Branch | Op::Switch => self.visit_branch(value),
+            op if op.is_pure() => self.visit_pure(value),
+            _ => self.visit_memory(value),
+        }
+    }
+
+    /// The constant that a rule makes of a node that the facts pin down.
+    pub fn known_constant(&mut self, id: Id) -> Option<Value> {
+        self.scope.get(id).unwrap_or_else(|| self.graph.facts(id)).constant()?;
+        if self.graph.is_constant(id) || !self.may_rewrite() {
+            return None;
+        }
+        let mut local = LocalEdges::new();
+        self.apply_rules(id, true, &mut local);
+        let edge = *local.iter().chain(self.graph.edges(id)).find(|edge| self.graph.is_constant(edge.to))?;
+        self.progress.rewrites += 1;
+        edge.rule.into_iter().for_each(|rule| self.count(rule, |counts| counts.uses += 1));
+        self.graph.node(edge.to).value()
+    }
+
+    /// Replaces the integer operands that are constant here. Equal pointers are not interchangeable.
+    fn use_known_operands(&mut self, value: Value) {
+        for index in 0..self.function[value].operands.len() {
+            let (instruction, operand) = (&self.function[value], self.function[value].operands[index]);
+            let is_fixed = || {
+                instruction.call().is_some_and(|call| {
+                    index > 0 && call.arguments.get(index - 1).is_none_or(|marks| marks.contains(Marks::FIXED))
+                }) || instruction.op == Op::Return
+                    && self.function[operand].call().is_some_and(|call| call.marks.contains(Marks::MUSTTAIL))
+            };
+            if let Some(id) = self.known_node(operand).filter(|&id| self.scope.get(id).is_some())
+                && self.function[operand].ty.is_int()
+                && !is_fixed()
+                && let Some(constant) = self.known_constant(id)
+            {
+                self.set_operand(value, index, constant);
+            }
+        }
+    }
+
+    fn visit_pure(&mut self, value: Value) {
+        let mut earlier_forms = SmallVec::<[Id; REWRITES_IN_A_ROW]>::new();
+        loop {
+            let id = self.lower(value);
+            let sees_scope = self.scope.derive(&self.graph, id);
+            if let Some(earlier) = self.available(id) {
+                let replacement =
+                    self.known_constant(id).unwrap_or_else(|| self.share(earlier, self.function[value].flags));
+                return self.replace(value, Some(replacement));
+            }
+            let local = self.explore(id, sees_scope);
+            let is_open = (self.graph.has_edges(id) || !local.is_empty())
+                && earlier_forms.len() < REWRITES_IN_A_ROW
+                && !earlier_forms.contains(&id);
+            let mut choice =
+                if is_open && self.may_rewrite() { self.choose(value, id, &local, self.is_greedy()) } else { None };
+            if !self.is_greedy() && choice.as_ref().is_some_and(|choice| self.available(choice.form()).is_none()) {
+                // The other forms are about to be left behind, so they get their full price first.
+                choice = self.choose(value, id, &local, true).or(choice);
+            }
+            let Some(choice) = choice else {
+                if !local.is_empty() {
+                    self.local_edges.insert(value, local);
+                }
+                return self.settle(value, id);
+            };
+            self.apply_choice(value, &choice, &mut |session, new, _| {
+                let id = session.lower(new);
+                session.scope.derive(&session.graph, id);
+                session.explore(id, false);
+                session.settle(new, id);
+            });
+            if !self.function[value].op.is_pure() {
+                return;
+            }
+            earlier_forms.push(id);
+        }
+    }
+
+    fn settle(&mut self, value: Value, id: Id) {
+        self.set_node(value, id);
+        self.placement.place(id, value);
+    }
+
+    fn visit_assume(&mut self, value: Value) {
+        let Some(&condition) = self.function[value].arguments().first() else { return };
+        let has_bundles = self.function[value].call().is_some_and(|call| call.marks.contains(Marks::BUNDLES));
+        if self.function.as_constant(condition) == Some(&Constant::from_bool(true)) && !has_bundles {
+            return self.replace(value, None);
+        }
+        if self.function[condition].ty == crate::ir::Type::BOOL {
+            let condition = self.node_of(condition);
+            self.scope.learn_condition(&self.graph, condition, true);
+        }
+    }
+
+    /// Drops the cases of a switch that the facts rule out.
+    fn visit_branch(&mut self, value: Value) {
+        let instruction = &self.function[value];
+        if instruction.op != Op::Switch {
+            return;
+        }
+        let facts = self.facts_of(instruction.operands[0]);
+        let is_possible = |&case: &Value| {
+            facts.width == 0
+                || self.function.as_bits(case).and_then(|bits| bits.to_u64()).is_none_or(|bits| facts.allows(bits))
+        };
+        let dead: Vec<Value> = instruction.operands[1..].iter().copied().filter(|case| !is_possible(case)).collect();
+        if !dead.is_empty() && self.function.as_constant(instruction.operands[0]).is_none() {
+            self.dead_cases.push((value, dead));
+        }
+    }
+}
