@@ -23,6 +23,7 @@ impl Session<'_> {
         let mut open: Vec<(BlockId, Mark)> = Vec::new();
         for position in 0..self.dominators.preorder().len() {
             let block = self.dominators.preorder()[position];
+            self.block = block;
             let mut entries = self
                 .cfg
                 .predecessors(block)
@@ -37,7 +38,6 @@ impl Session<'_> {
                 self.scope.undo(mark);
             }
             open.push((block, self.scope.mark()));
-            self.block = block;
             self.reached[block.index()] = true;
             if let Some(from) = only_entry {
                 self.learn_edge(from, block);
@@ -50,13 +50,11 @@ impl Session<'_> {
         }
     }
 
-    /// Whether an edge may be taken, as far as the walk knows when it comes to `to`.
+    /// Whether an edge may be taken, as far as the walk knows by now.
     pub fn is_live(&self, from: BlockId, to: BlockId) -> bool {
-        if self.dominators.position(from) >= self.dominators.position(to) {
-            return self.dominators.is_reachable(from);
-        }
-        self.reached[from.index()]
-            && super::control::decided_target(self.function, from).is_none_or(|taken| taken == to)
+        let is_ahead = self.dominators.position(from) >= self.dominators.position(self.block);
+        let may_run = if is_ahead { self.dominators.is_reachable(from) } else { self.reached[from.index()] };
+        may_run && super::control::decided_target(self.function, from).is_none_or(|taken| taken == to)
     }
 
     /// Records what taking an edge says. `from` must have been visited.
