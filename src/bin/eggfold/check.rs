@@ -1,0 +1,144 @@
+//! `eggfold check`: proves rules.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::{self, Write as _};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use eggfold::prove::{Options, Report, Solver, Verdict, check_rules};
+use eggfold::rules::{DEFAULT_FILES, Rule};
+use eggfold::{Error, RuleSet, Source};
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+
+/// Up to so many rules, each verdict is shown.
+const FEW: usize = 20;
+
+/// Prove that rules are right
+#[derive(clap::Args)]
+pub struct Args {
+    /// The rule files [default: the built-in rules]
+    files: Vec<PathBuf>,
+    /// Check only the rules whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    rule: Option<String>,
+    /// Only enumerate and test, with no solver
+    #[arg(long, conflicts_with_all = ["solver", "limit"])]
+    quick: bool,
+    #[command(flatten)]
+    solving: Solving,
+    /// Show the verdict on every rule, however many there are
+    #[arg(long, short)]
+    verbose: bool,
+    /// Write the verdicts as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The options about the solver.
+#[derive(clap::Args)]
+pub struct Solving {
+    /// The z3 or cvc5 program [default: the first on the PATH]
+    #[arg(long, value_name = "PROGRAM")]
+    solver: Option<PathBuf>,
+    /// What the solver may spend on each proof, in millions of resource units; 10 take about a second
+    #[arg(long, value_name = "MILLIONS", value_parser = clap::value_parser!(u32).range(1..))]
+    limit: Option<u32>,
+}
+
+impl Solving {
+    /// The solver to use. Warns if there is none.
+    pub fn solver(&self) -> Option<Solver> {
+        let solver = self.solver.clone().map(Solver::new).or_else(Solver::find);
+        if solver.is_none() {
+            eprintln!("warning: neither z3 nor cvc5 is on the PATH, so only what can be enumerated is proved");
+        }
+        solver
+    }
+
+    /// The options, with any limit that was asked for.
+    pub fn limited(&self, options: Options) -> Options {
+        Options { resources: self.limit.map_or(options.resources, |limit| u64::from(limit) * 1_000_000), ..options }
+    }
+}
+
+/// A verdict as JSON, added to an object that says what it is about.
+pub fn with_verdict(mut subject: Value, verdict: &Verdict) -> Value {
+    subject["verdict"] = verdict.label().into();
+    let details = match verdict {
+        Verdict::Proved(types) => json!({ "proved": types }),
+        Verdict::ByConstruction => json!({}),
+        Verdict::Tested { proved, tested, untested, reason } => {
+            json!({ "proved": proved, "tested": tested, "untested": untested, "reason": reason })
+        }
+        Verdict::Tolerance(types) => json!({ "tested": types }),
+        Verdict::Unknown(reason) | Verdict::Impossible(reason) => json!({ "reason": reason }),
+        Verdict::Refuted(found) => {
+            let inputs: Vec<Value> =
+                found.inputs.iter().map(|(name, value)| json!({ "name": name, "value": value })).collect();
+            let (fault, context) = (found.fault.label(), &found.context);
+            json!({ "counterexample": { "fault": fault, "context": context, "inputs": inputs, "before": found.before, "after": found.after } })
+        }
+    };
+    details.as_object().into_iter().flatten().for_each(|(key, value)| subject[key] = value.clone());
+    subject
+}
+
+/// How many verdicts there are of each kind, as in `3 rules: 2 proved, 1 refuted`.
+pub fn summary<'v>(noun: &str, verdicts: impl Iterator<Item = &'v Verdict>) -> String {
+    let mut counts = BTreeMap::new();
+    verdicts.for_each(|verdict| *counts.entry(verdict.label()).or_insert(0) += 1);
+    let parts: Vec<String> = counts.iter().map(|(label, count)| format!("{count} {label}")).collect();
+    match counts.values().sum() {
+        0 => format!("no {noun}s to check"),
+        1 => format!("1 {noun}: {}", parts.concat()),
+        total => format!("{total} {noun}s: {}", parts.join(", ")),
+    }
+}
+
+/// Writes to standard output. A reader that has gone away is no error.
+pub fn print(text: &str) -> Result<(), Error> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::in_file("standard output", error.to_string()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn as_json(Report { rule, verdict }: &Report) -> Value {
+    let (file, line) = (rule.source().name(), rule.source().place(rule.span).line);
+    with_verdict(json!({ "name": rule.name(), "member": rule.member, "file": file, "line": line }), verdict)
+}
+
+/// Runs the command.
+pub fn run(args: Args) -> Result<ExitCode, Error> {
+    let mut set = RuleSet::empty();
+    if args.files.is_empty() {
+        DEFAULT_FILES.iter().try_for_each(|&(name, text)| set.add(Source::new(name, text)))?;
+    }
+    args.files.iter().try_for_each(|file| set.add(Source::read(file)?))?;
+    let is_wanted = |rule: &&Rule| args.rule.as_ref().is_none_or(|text| rule.full_name().contains(text));
+    let rules: Vec<&Rule> = set.rules().filter(is_wanted).collect();
+    let solver = if args.quick { None } else { args.solving.solver() };
+    let options = args.solving.limited(Options::for_rules(rules.len(), solver));
+    let bar = ProgressBar::new(rules.len() as u64);
+    let reports = check_rules(rules, &options, |_| bar.inc(1));
+    bar.finish_and_clear();
+
+    let errors: Vec<_> = reports.iter().filter_map(Report::error).collect();
+    if args.json {
+        print(&format!("{:#}", json!({ "rules": reports.iter().map(as_json).collect::<Vec<_>>() })))?;
+    } else {
+        let mut text = String::new();
+        for Report { rule, verdict } in reports.iter().filter(|report| !report.verdict.is_error()) {
+            if args.verbose || reports.len() <= FEW || matches!(verdict, Verdict::Unknown(_)) {
+                let _ = writeln!(text, "{}: {verdict}", rule.full_name());
+            }
+        }
+        errors.iter().for_each(|error| eprintln!("{}", error.render("error")));
+        print(&(text + &summary("rule", reports.iter().map(|report| &report.verdict))))?;
+    }
+    Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

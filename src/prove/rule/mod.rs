@@ -1,0 +1,113 @@
+//! Checking rules.
+
+mod judge;
+mod lower;
+mod types;
+
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::smt::{Session, Solver};
+use super::{Verdict, library};
+use crate::rules::{Rule, RuleSet};
+use crate::{Diagnostic, Error};
+
+/// How hard to try.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The solver. Without one, only what can be enumerated is proved.
+    pub solver: Option<Solver>,
+    /// What the solver may spend on one rule or function, in z3's units. Ten million take about a second.
+    pub resources: u64,
+    /// How many inputs to try at each choice of types.
+    pub samples: usize,
+    /// Inputs of up to so many bits in all are enumerated.
+    pub enumerated_bits: u32,
+}
+
+impl Options {
+    /// An effort at which `count` rules are checked in reasonable time: the fewer there are, the more each gets.
+    pub fn for_rules(count: usize, solver: Option<Solver>) -> Options {
+        let count = count.max(1);
+        Options {
+            resources: (300_000_000 / count as u64).clamp(1_000_000, 60_000_000),
+            samples: (20_000 / count).clamp(32, 1000),
+            enumerated_bits: if solver.is_some() || count > 100 { 10 } else { 14 },
+            solver,
+        }
+    }
+}
+
+/// What checking one rule has shown.
+#[derive(Clone, Debug)]
+pub struct Report<'r> {
+    /// The rule.
+    pub rule: &'r Rule,
+    /// Whether it refines.
+    pub verdict: Verdict,
+}
+
+impl Report<'_> {
+    /// What is wrong with the rule, if anything.
+    pub fn error(&self) -> Option<Diagnostic> {
+        self.verdict
+            .is_error()
+            .then(|| self.rule.diagnostic(format!("`{}` is {}", self.rule.full_name(), self.verdict)))
+    }
+}
+
+fn check_in(rule: &Rule, options: &Options, session: Option<&mut Session>) -> Verdict {
+    if rule.terms.iter().any(|term| term.kind.is_effect()) {
+        return library::check_rule(rule, options);
+    }
+    judge::judge(rule, options, session)
+}
+
+/// Checks that the right side of a rule refines the left wherever the rule fires, and the reverse too for `<=>`.
+pub fn check_rule(rule: &Rule, options: &Options) -> Verdict {
+    check_in(rule, options, options.solver.as_ref().map(Session::new).as_mut())
+}
+
+/// Checks rules in parallel, with one solver process for each thread. `progress` is called after each rule.
+///
+/// ```
+/// use eggfold::prove::{Options, check_rules};
+/// use eggfold::{RuleSet, Source};
+///
+/// let mut rules = RuleSet::empty();
+/// rules.add(Source::new("mine.rules", "sub-commutes: (sub ?x ?y) => (sub ?y ?x)"))?;
+/// let reports = check_rules(rules.rules(), &Options::for_rules(1, None), |_| {});
+/// assert_eq!(reports[0].verdict.label(), "refuted");
+/// # Ok::<(), eggfold::Error>(())
+/// ```
+pub fn check_rules<'r>(
+    rules: impl IntoIterator<Item = &'r Rule>,
+    options: &Options,
+    progress: impl Fn(&Report) + Sync,
+) -> Vec<Report<'r>> {
+    let idle: Mutex<Vec<Session>> = Mutex::default();
+    let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+    let check = |rule| {
+        let mut session = options.solver.as_ref().map(|solver| idle().pop().unwrap_or_else(|| Session::new(solver)));
+        let report = Report { rule, verdict: check_in(rule, options, session.as_mut()) };
+        idle().extend(session);
+        progress(&report);
+        report
+    };
+    rules.into_iter().collect::<Vec<_>>().into_par_iter().with_max_len(1).map(check).collect()
+}
+
+/// Tests rules briefly and with no solver. The error holds a counterexample for each that is refuted.
+pub fn quick_check(rules: &RuleSet) -> Result<(), Error> {
+    let count = rules.rules().count().max(1);
+    let options = Options {
+        solver: None,
+        resources: 0,
+        samples: (2000 / count).clamp(8, 200),
+        enumerated_bits: if count > 20 { 7 } else { 11 },
+    };
+    let reports = check_rules(rules.rules(), &options, |_| {});
+    let refuted = reports.iter().filter(|report| matches!(report.verdict, Verdict::Refuted(_)));
+    Error::unless_empty(refuted.filter_map(Report::error).collect())
+}

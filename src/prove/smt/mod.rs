@@ -1,0 +1,87 @@
+//! Proving an obligation with an SMT solver.
+
+mod encode;
+mod floats;
+mod process;
+
+pub use process::{Answer, Session, Solver};
+
+use super::circuit::Net;
+use super::search::{Search, Trial};
+
+/// How many sets of choices are tried before giving up.
+const MAX_ROUNDS: usize = 40;
+
+/// What the solver has shown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Proof {
+    Proved,
+    /// The search holds the failing values.
+    Refuted,
+    /// The solver used up its resources.
+    TooHard,
+    Unknown(String),
+}
+
+impl Session {
+    /// Looks for inputs that make all of `goals` true, and puts them into the search's values.
+    pub fn satisfy(&mut self, search: &mut Search, goals: &[Net], limit: u64) -> Answer {
+        let circuit = search.obligation.circuit();
+        if goals.contains(&Net::FALSE) {
+            return Answer::Unsatisfiable;
+        }
+        let answer = self.ask(&encode::Query::new(circuit, goals, self.has_floats()), limit);
+        if let Answer::Satisfiable(model) = &answer {
+            model.iter().for_each(|(net, value)| search.values[net.index()] = value.clone());
+        }
+        answer
+    }
+
+    /// Proves a claim, using up to `limit` resources.
+    ///
+    /// No quantifier reaches the solver. It is asked for inputs that defeat all choices known so far; then choices
+    /// that suit those inputs are looked for, and added to the known ones.
+    pub fn prove(&mut self, search: &mut Search, limit: u64) -> Proof {
+        let obligation = search.obligation;
+        let c = obligation.circuit();
+        let choices: Vec<Net> = search.choices.iter().map(|choice| choice.0).collect();
+        let mut goals = vec![obligation.assumed];
+        let mut witness =
+            search.guess.clone().unwrap_or_else(|| search.choices.iter().map(|choice| choice.1[0]).collect());
+        let end = self.spent + limit;
+        for _ in 0..MAX_ROUNDS {
+            goals.push(c.not(c.substitute(obligation.holds, choices.iter().copied().zip(witness))));
+            match self.satisfy(search, &goals, end.saturating_sub(self.spent)) {
+                Answer::Satisfiable(_) => {}
+                Answer::Unsatisfiable => return Proof::Proved,
+                Answer::TooHard => return Proof::TooHard,
+                Answer::Failed(reason) => return Proof::Unknown(reason),
+            }
+            let obstacle = || encode::obstacle(c, &[obligation.holds, obligation.assumed], true);
+            match search.trial() {
+                Trial::Fails => return Proof::Refuted,
+                Trial::Holds if !choices.is_empty() => {}
+                Trial::Unsure if obstacle().is_none() => {
+                    let fixed =
+                        search.inputs.iter().map(|input| (input.0, c.constant(search.values[input.0.index()].clone())));
+                    let holds = c.substitute(obligation.holds, fixed.collect::<Vec<_>>());
+                    search.guess = None;
+                    match self.satisfy(search, &[holds], end.saturating_sub(self.spent)) {
+                        Answer::Satisfiable(_) if !choices.is_empty() => {}
+                        Answer::Unsatisfiable if !choices.is_empty() => return Proof::Refuted,
+                        Answer::TooHard => return Proof::TooHard,
+                        Answer::Failed(reason) => return Proof::Unknown(reason),
+                        _ => return Proof::Unknown("the semantics leave a result open".into()),
+                    }
+                }
+                _ => {
+                    let obstacle = encode::obstacle(c, &goals, self.has_floats());
+                    return Proof::Unknown(obstacle.unwrap_or_else(|| "the solver and the semantics disagree".into()));
+                }
+            }
+            let found = |net: &Net| c.constant(search.values[net.index()].clone());
+            witness = search.guess.clone().unwrap_or_else(|| choices.iter().map(found).collect());
+        }
+        Proof::TooHard
+    }
+}
