@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::io::{self, Write as _};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -12,10 +11,11 @@ use eggfold::{Error, RuleSet, Source};
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
+use crate::files;
+
 /// Up to so many rules, each verdict is shown.
 const FEW: usize = 20;
 
-/// Prove that rules are right
 #[derive(clap::Args)]
 pub struct Args {
     /// The rule files [default: the built-in rules]
@@ -52,7 +52,7 @@ impl Solving {
     pub fn solver(&self) -> Option<Solver> {
         let solver = self.solver.clone().map(Solver::new).or_else(Solver::find);
         if solver.is_none() {
-            eprintln!("warning: neither z3 nor cvc5 is on the PATH, so only what can be enumerated is proved");
+            files::tell("warning: neither z3 nor cvc5 is on the PATH, so only what can be enumerated is proved");
         }
         solver
     }
@@ -97,16 +97,6 @@ pub fn summary<'v>(noun: &str, verdicts: impl Iterator<Item = &'v Verdict>) -> S
     }
 }
 
-/// Writes to standard output. A reader that has gone away is no error.
-pub fn print(text: &str) -> Result<(), Error> {
-    match writeln!(io::stdout(), "{text}") {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::in_file("standard output", error.to_string()))
-        }
-        _ => Ok(()),
-    }
-}
-
 fn as_json(Report { rule, verdict }: &Report) -> Value {
     let (file, line) = (rule.source().name(), rule.source().place(rule.span).line);
     with_verdict(json!({ "name": rule.name(), "member": rule.member, "file": file, "line": line }), verdict)
@@ -129,7 +119,10 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
 
     let errors: Vec<_> = reports.iter().filter_map(Report::error).collect();
     if args.json {
-        print(&format!("{:#}", json!({ "rules": reports.iter().map(as_json).collect::<Vec<_>>() })))?;
+        files::write(
+            None,
+            format!("{:#}\n", json!({ "rules": reports.iter().map(as_json).collect::<Vec<_>>() })).as_bytes(),
+        )?;
     } else {
         let mut text = String::new();
         for Report { rule, verdict } in reports.iter().filter(|report| !report.verdict.is_error()) {
@@ -137,8 +130,8 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
                 let _ = writeln!(text, "{}: {verdict}", rule.full_name());
             }
         }
-        errors.iter().for_each(|error| eprintln!("{}", error.render("error")));
-        print(&(text + &summary("rule", reports.iter().map(|report| &report.verdict))))?;
+        errors.iter().for_each(|error| files::tell(error.render("error")));
+        files::write(None, (text + &summary("rule", reports.iter().map(|report| &report.verdict)) + "\n").as_bytes())?;
     }
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

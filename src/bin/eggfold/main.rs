@@ -1,5 +1,6 @@
 //! The `eggfold` command. It uses the library's public API alone.
 
+mod check;
 mod files;
 mod opt;
 mod options;
@@ -18,6 +19,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Optimize a module
     Opt(opt::Args),
+    /// Prove that rules are right
+    Check(check::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -25,6 +28,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Opt(args) => opt::run(args),
+        Command::Check(args) => check::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "eggfold", &mut script);

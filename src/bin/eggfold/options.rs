@@ -76,8 +76,11 @@ impl Options {
 
     fn rule_set(&self) -> Result<RuleSet, Error> {
         let mut rules = if self.no_default_rules { RuleSet::empty() } else { RuleSet::default() };
-        let errors = self.rules.iter().filter_map(|path| Source::read(path).and_then(|source| rules.add(source)).err());
+        let mut own = RuleSet::empty();
+        let mut add = |source: Source| own.add(source.clone()).and_then(|()| rules.add(source));
+        let errors = self.rules.iter().filter_map(|path| Source::read(path).and_then(&mut add).err());
         Error::unless_empty(errors.flat_map(|error| error.diagnostics().to_vec()).collect())?;
+        eggfold::prove::quick_check(&own)?;
         Ok(rules)
     }
 }

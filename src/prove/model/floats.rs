@@ -72,6 +72,12 @@ impl Model<'_> {
         self.magnitude_is(Op::Ugt, bits, infinity(format))
     }
 
+    /// The same bits, with the explicit leading one that the exponent calls for.
+    pub(super) fn well_formed_x87(&self, bits: Net) -> Net {
+        let c = &self.circuit;
+        c.concatenate(&[c.extract(bits, 0, 63), c.not(c.is_zero(c.extract(bits, 64, 15))), c.extract(bits, 64, 16)])
+    }
+
     pub(super) fn loose_bits(&self, lane: Lane) -> Net {
         lane.loose.unwrap_or_else(|| self.circuit.number(self.circuit.width(lane.bits), 0))
     }

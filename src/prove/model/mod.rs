@@ -119,7 +119,11 @@ impl<'m> Model<'m> {
 
     /// Any lane that is not poison.
     pub fn any_lane(&self, role: Role, ty: Type) -> Lane {
-        if ty.is_pointer() { self.any_pointer(role, ty) } else { Lane::new(self.circuit.input(role, ty), Net::FALSE) }
+        match ty.kind() {
+            Kind::Pointer => self.any_pointer(role, ty),
+            Kind::Float(FloatFormat::X87) => Lane::new(self.well_formed_x87(self.circuit.input(role, ty)), Net::FALSE),
+            _ => Lane::new(self.circuit.input(role, ty), Net::FALSE),
+        }
     }
 
     /// Any value, which may be poison lane by lane.
