@@ -58,6 +58,10 @@ fn split(module: &Module, function: &mut Function, value: Value, before: &mut Ve
     let index_type = module.layout.index_type(ty);
     let is_simple = !ty.is_vector() && index_type.width() <= 64;
     let Some(terms) = is_simple.then(|| terms(module, function, value, index_type)).flatten() else { return };
+    // BPF's verifier must see an address formed as it was written, so steps are never joined there, nor parted.
+    if terms.len() > 1 && module.is_bpf() {
+        return;
+    }
     let mut address = function[value].operands[0];
     let mut place = |function: &mut Function, instruction| {
         before.push(function.add_at(value, instruction));

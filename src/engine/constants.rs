@@ -12,17 +12,16 @@ fn cannot_upgrade(module: &Module, span: Span) -> Error {
         .error(span, "LLVM 22 has dropped an operator of this constant expression, and it cannot be computed here")
 }
 
-/// Respells the initializers that LLVM 22 does not read.
-pub fn initializer_edits(module: &Module) -> Result<Vec<Edit>, Error> {
+/// Respells the initializers that LLVM 22 does not read, and if `may_fold` says so, those whose expressions fold.
+pub fn initializer_edits(module: &Module, may_fold: impl Fn() -> bool) -> Result<Vec<Edit>, Error> {
     let mut edits = Vec::new();
     for (_, symbol) in module.symbols() {
-        let (Some(ty), Some(initializer)) =
-            (symbol.content, symbol.initializer.as_ref().filter(|initializer| initializer.outdated))
-        else {
-            continue;
+        let (Some(ty), Some(initializer)) = (symbol.content, &symbol.initializer) else { continue };
+        let value = match Environment::new(module).simplify(ty, &initializer.value) {
+            Some(simpler) if initializer.outdated || may_fold() => simpler,
+            None if initializer.outdated => initializer.value.clone(),
+            _ => continue,
         };
-        let value =
-            Environment::new(module).simplify(ty, &initializer.value).unwrap_or_else(|| initializer.value.clone());
         if value.is_outdated() {
             return Err(cannot_upgrade(module, initializer.span));
         }

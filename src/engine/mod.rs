@@ -1,10 +1,12 @@
 //! The two engines, and the clean-ups around them.
 
 mod addresses;
+mod bans;
 mod choose;
 mod constants;
 mod control;
 mod effects;
+mod evaluate;
 mod extract;
 mod graph;
 mod guards;

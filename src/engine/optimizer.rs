@@ -103,10 +103,11 @@ impl Optimizer {
 
     /// Optimizes a module whose top level has been read.
     pub fn optimize_module(&self, module: &Module) -> Result<Optimized, Error> {
-        let context = Context::new(module, &self.settings);
+        let settings = self.settings.for_module(module);
+        let context = Context::new(module, &settings);
         let selected = self.selected(module)?;
         let definitions: Vec<SymbolId> = module.definitions().collect();
-        let mut edits = constants::initializer_edits(module)?;
+        let mut edits = constants::initializer_edits(module, || selected.is_empty() && context.evaluates())?;
         if module.is_bpf() {
             edits.extend(bpf::global_edits(module));
         }
@@ -132,6 +133,24 @@ impl Optimizer {
         let text = module.write(edits);
         watch.lap(Stage::Write, &mut report);
         Ok(Optimized { text, report })
+    }
+
+    /// The text of a BPF module after the pre-pass alone.
+    pub fn bpf_prepass(module: &Module) -> Result<String, Error> {
+        if !module.is_bpf() {
+            return Err(Error::in_file(
+                module.source.name(),
+                "the pre-pass needs a target triple of bpf, bpfel or bpfeb",
+            ));
+        }
+        let settings = Settings::new(RuleSet::empty());
+        let context = Context::new(module, &settings);
+        let mut edits = constants::initializer_edits(module, || false)?;
+        edits.extend(bpf::global_edits(module));
+        for symbol in module.definitions() {
+            edits.extend(context.process(symbol, false)?.0);
+        }
+        Ok(module.write(edits))
     }
 
     /// The functions named with [`Optimizer::with_function`].

@@ -47,10 +47,13 @@ impl Context<'_> {
         let is_protected = self.module.symbol(symbol).attributes.marks.intersects(Marks::OPTNONE | Marks::NAKED);
         let before = self.size(&function);
         let mut after = before;
-        if is_selected && !is_protected && !self.module.is_bpf() {
+        if is_selected && !is_protected {
+            let hazards = self.module.is_bpf().then(|| bpf::Hazards::of(self.module, &function));
             self.optimize(&mut function, &mut progress, &mut watch);
             after = self.size(&function);
-            if after.cost > before.cost {
+            if after.cost > before.cost
+                || hazards.is_some_and(|old| bpf::Hazards::of(self.module, &function).exceed(&old))
+            {
                 (function, after) = (self.prepare(symbol, &mut watch, &mut progress.report)?.0, before);
             } else {
                 changed |= progress.changed || after != before;
@@ -80,6 +83,7 @@ impl Context<'_> {
 
     /// Optimizes a function, and leaves it swept.
     pub fn optimize(&self, function: &mut Function, progress: &mut Progress, watch: &mut Stopwatch) {
+        progress.changed |= self.fold_expressions(function);
         addresses::split_addresses(self.module, function);
         let mut uses = control::simplify(self, function, progress);
         for _ in 0..self.settings.budget.passes {
@@ -95,7 +99,7 @@ impl Context<'_> {
                 break;
             }
         }
-        if addresses::join_addresses(self.module, function, &uses) {
+        if !self.module.is_bpf() && addresses::join_addresses(self.module, function, &uses) {
             function.sweep();
         }
         watch.lap(Stage::CleanUp, &mut progress.report);

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::session::Session;
 use crate::ir::{Flags, Instruction, Op, Type, Value};
+use crate::target::bpf;
 
 /// An operator on values, without its flags.
 pub type TwinKey = (Op, Type, [Value; 3]);
@@ -70,6 +71,9 @@ impl Session<'_> {
     pub fn dominating(&self, value: Value) -> Option<Value> {
         let value = self.function.resolve(value);
         let instruction = &self.function[value];
+        if bpf::stays_in_its_block(instruction.op) && instruction.block != self.block && self.context.module.is_bpf() {
+            return None;
+        }
         (instruction.op != Op::Removed && self.dominators.dominates(instruction.block, self.block)).then_some(value)
     }
 

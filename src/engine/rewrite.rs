@@ -138,9 +138,15 @@ impl<'a> Session<'a> {
             is_local: matched.grounds.is_local,
         };
         let to = self.build(&mut building, rule.right)?;
+        let is_bpf = self.context.module.is_bpf();
+        if is_bpf && !self.suits_bpf(matched, &building.nodes) {
+            return None;
+        }
         let added = (self.graph.len() - before) as u64;
         self.count(rule.id, |counts| (counts.matches, counts.nodes) = (counts.matches + 1, counts.nodes + added));
+        // On BPF, an equality would also lead back to a shape that no ban has looked at.
         let relation = if matched.pattern.merges
+            && !is_bpf
             && matched.grounds.is_exact
             && !building.is_local
             && !self.graph.is_constant(to)

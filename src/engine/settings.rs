@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::ir::Module;
 use crate::rules::RuleSet;
 use crate::target::{CostModel, CostTable};
 
@@ -93,6 +94,12 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// The same, with the costs of a module's target.
+    pub fn for_module(&self, module: &Module) -> Settings {
+        let costs = self.costs.for_module(module).map_or(self.costs.clone(), Arc::from);
+        Settings { costs, ..self.clone() }
+    }
+
     /// The default settings, with these rules.
     pub fn new(rules: impl Into<Arc<RuleSet>>) -> Settings {
         Settings {

@@ -92,6 +92,7 @@ impl Session<'_> {
             Op::Freeze => _ = self.rewrite_pinned(value),
             Op::Load | Op::Store | Op::Call if self.rewrite_pinned(value) => {}
             Op::Call if self.function[value].intrinsic() == Some(Intrinsic::Assume) => self.visit_assume(value),
+            Op::Call | Op::GetElementPtr | Op::OpaqueValue if self.evaluate_pinned(value) => {}
             Op::Branch | Op::Switch => self.visit_branch(value),
             op if op.is_pure() => self.visit_pure(value),
             _ => self.visit_memory(value),

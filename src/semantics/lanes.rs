@@ -173,6 +173,14 @@ impl Environment<'_> {
         Some(Constant::from_members(aggregate.0, members))
     }
 
+    /// The member of an aggregate at a path of indices, or the whole aggregate with `inserted` in that place.
+    pub fn by_path(&self, aggregate: Operand, path: &[u64], inserted: Option<&Constant>) -> Option<Constant> {
+        let Some((&index, rest)) = path.split_first() else { return Some(inserted.unwrap_or(aggregate.1).clone()) };
+        let ty = self.module.types.member(aggregate.0, index)?;
+        let member = self.by_path((ty, &aggregate.1.member(index, ty)?), rest, inserted)?;
+        if inserted.is_some() { self.with_member(aggregate, index, &member) } else { Some(member) }
+    }
+
     /// A defined constant that refines this one: zero stands for undef and poison, and promises are dropped.
     pub(super) fn frozen(&self, ty: Type, constant: &Constant) -> Option<Constant> {
         match constant {

@@ -16,6 +16,11 @@ pub trait CostModel: Send + Sync {
     /// The cost of a call. `callee` is empty if the call is indirect, and has no type suffix if it is a memory intrinsic.
     fn call_cost(&self, callee: &str) -> u32;
 
+    /// The model to use for a module instead, if its target has costs of its own.
+    fn for_module(&self, _module: &Module) -> Option<Box<dyn CostModel>> {
+        None
+    }
+
     /// The cost of an instruction of `module`.
     fn instruction_cost(&self, module: &Module, instruction: &Instruction) -> u32 {
         match instruction.call().map(|call| (call.intrinsic, call.callee)) {
@@ -50,12 +55,14 @@ pub trait CostModel: Send + Sync {
 pub struct CostTable {
     operators: Vec<u32>,
     calls: HashMap<String, u32>,
+    /// A user's table is taken as it is on every target.
+    is_built_in: bool,
 }
 
 impl CostTable {
     /// The default: about one for each machine instruction.
     pub fn size() -> CostTable {
-        let blank = CostTable { operators: vec![1; Op::ALL.len()], calls: HashMap::new() };
+        let blank = CostTable { operators: vec![1; Op::ALL.len()], calls: HashMap::new(), is_built_in: true };
         blank
             .with_built_in(include_str!("../../rules/size.costs"))
             .with_built_in(include_str!("../../rules/calls.costs"))
@@ -68,7 +75,7 @@ impl CostTable {
 
     /// Reads a user's table. What it does not name costs as in [`CostTable::size`].
     pub fn read(source: &Source) -> Result<CostTable, Error> {
-        let mut table = CostTable::size();
+        let mut table = CostTable { is_built_in: false, ..CostTable::size() };
         table.update(source)?;
         Ok(table)
     }
@@ -105,6 +112,11 @@ impl CostTable {
 }
 
 impl CostModel for CostTable {
+    fn for_module(&self, module: &Module) -> Option<Box<dyn CostModel>> {
+        (self.is_built_in && module.is_bpf())
+            .then(|| Box::new(self.clone().with_built_in(include_str!("../../rules/bpf.costs"))) as _)
+    }
+
     fn cost(&self, op: Op, _: Type) -> u32 {
         self.operators[op as usize]
     }

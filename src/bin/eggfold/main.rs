@@ -4,6 +4,7 @@ mod check;
 mod files;
 mod opt;
 mod options;
+mod prepass;
 mod stats;
 
 use std::process::ExitCode;
@@ -21,6 +22,8 @@ enum Command {
     Opt(opt::Args),
     /// Prove that rules are right
     Check(check::Args),
+    /// Remove a BPF module's builtins as LLVM's back end does, without optimizing
+    Prepass(prepass::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -29,6 +32,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Opt(args) => opt::run(args),
         Command::Check(args) => check::run(args),
+        Command::Prepass(args) => prepass::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "eggfold", &mut script);

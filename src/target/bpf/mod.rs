@@ -1,9 +1,11 @@
 //! BPF: the pre-pass that removes its builtins, and what its verifier forbids.
 
 mod address_spaces;
+mod bans;
 mod builtins;
 mod min_max;
 
+pub use bans::{Hazards, Operation, may_introduce, stays_in_its_block};
 use hashbrown::{HashMap, HashSet};
 
 use crate::ir::{Constant, Edit, Function, Module, Op, Value};
@@ -64,15 +66,11 @@ impl Insertions {
     }
 
     /// Puts them into their blocks. Returns whether there were any.
-    fn finish(mut self, function: &mut Function) -> bool {
-        if self.0.is_empty() {
-            return false;
+    fn finish(self, function: &mut Function) -> bool {
+        let is_any = !self.0.is_empty();
+        if is_any {
+            function.insert_all(self.0);
         }
-        for block in function.order.clone() {
-            let old = std::mem::take(&mut function[block].instructions).into_iter();
-            function[block].instructions =
-                old.flat_map(|value| self.0.remove(&value).into_iter().flatten().chain([value])).collect();
-        }
-        true
+        is_any
     }
 }
