@@ -4,6 +4,7 @@
 //! poison, undef and provenance are explicit. The circuit is run on chosen inputs, and then given to an SMT solver.
 
 mod circuit;
+mod interpreter;
 pub mod library;
 mod model;
 mod obligation;
@@ -13,6 +14,7 @@ mod search;
 mod smt;
 mod verdict;
 
+pub use interpreter::{ExternalCall, Interpreter, Stop};
 pub use rule::{Options, Report, check_rule, check_rules, quick_check};
 pub use smt::Solver;
 pub use verdict::{Counterexample, Fault, Verdict};
