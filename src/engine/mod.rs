@@ -13,6 +13,7 @@ mod guards;
 mod matcher;
 mod memory;
 mod optimizer;
+mod phi_folding;
 mod phis;
 mod pipeline;
 mod place;

@@ -39,6 +39,15 @@ impl<'a> Session<'a> {
         local
     }
 
+    /// The same for a node that need not stand at the current site.
+    pub fn explore_anywhere(&mut self, root: Id) {
+        if !std::mem::replace(&mut self.graph.info_mut(root).explored, true) {
+            let first_new = self.graph.len();
+            self.apply_rules(root, false, &mut LocalEdges::new());
+            self.explore_new_nodes(first_new);
+        }
+    }
+
     /// Explores the nodes from `next` on, breadth first. Operands come before their users, so those see their forms.
     fn explore_new_nodes(&mut self, mut next: usize) {
         let budget = &self.context.settings.budget;

@@ -154,6 +154,9 @@ impl Session<'_> {
                 choice = self.choose(value, id, &local, true).or(choice);
             }
             let Some(choice) = choice else {
+                if self.fold_into_phi(value) {
+                    return;
+                }
                 if !local.is_empty() {
                     self.local_edges.insert(value, local);
                 }
@@ -162,7 +165,7 @@ impl Session<'_> {
             self.apply_choice(value, &choice, &mut |session, new, _| {
                 let id = session.lower(new);
                 session.scope.derive(&session.graph, id);
-                session.explore(id, false);
+                session.explore_anywhere(id);
                 session.settle(new, id);
             });
             if !self.function[value].op.is_pure() {

@@ -100,11 +100,29 @@ impl Function {
         self[value] = Instruction { block, name, records, attachments, ..instruction };
     }
 
-    /// A copy of an instruction for another block, which stands for it from now on. Debug records stay behind.
+    /// A copy of an instruction for a block, with its name. Debug records stay behind.
+    pub fn duplicate(&mut self, value: Value, block: BlockId) -> Value {
+        self.add(Instruction { block, records: None, ..self[value].clone() })
+    }
+
+    /// A copy of an instruction for another block, which stands for it from now on.
     pub fn relocate(&mut self, value: Value, block: BlockId) -> Value {
-        let moved = self.add(Instruction { block, records: None, ..self[value].clone() });
+        let moved = self.duplicate(value, block);
         self.replace(value, moved);
         moved
+    }
+
+    /// Makes a call of an `invoke`. The caller ends its block anew.
+    pub fn invoke_to_call(&mut self, invoke: Value) {
+        self.copy_attachments(invoke, invoke, |attachment| {
+            !matches!(attachment.kind, AttachmentKind::Profile | AttachmentKind::Loop)
+        });
+        let instruction = &mut self[invoke];
+        instruction.op = Op::Call;
+        instruction.span.end = instruction.call().map_or(instruction.span.end, |call| call.text_end);
+        instruction.holes =
+            instruction.holes.map(|holes| Run { end: holes.end - instruction.targets.len() as u32, ..holes });
+        instruction.targets.clear();
     }
 
     /// Puts an instruction just before the terminator of its block.

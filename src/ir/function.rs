@@ -90,6 +90,8 @@ pub struct Call {
     pub result: Attributes,
     /// The attributes of each argument.
     pub arguments: SmallVec<[Marks; 4]>,
+    /// Where its text ends, short of the targets of an `invoke`.
+    pub text_end: u32,
 }
 
 /// What only some operators need.

@@ -2,7 +2,7 @@
 
 use super::flow::{Blocks, Flow, Values};
 use super::prune::decided_target;
-use crate::ir::{AttachmentKind, BlockId, Constant, Op, Value};
+use crate::ir::{BlockId, Constant, Op, Value};
 
 impl Flow<'_> {
     /// Whether entering a block is undefined behaviour at once.
@@ -11,9 +11,9 @@ impl Flow<'_> {
             && self.body(block).all(|value| self.function[value].op == Op::Phi || self.function[value].is_hint())
     }
 
-    /// Turns a branch or switch that has only one real choice into a jump, and takes a `not` out of a condition.
+    /// Turns a branch or switch that has only one real choice into a jump.
     pub fn simplify_terminator(&mut self, block: BlockId) -> bool {
-        let (terminator, last) = (self.function.terminator(block), self.terminator(block));
+        let last = self.terminator(block);
         if !matches!(last.op, Op::Branch | Op::Switch) || !last.targets.iter().all(|&target| self.is_editable(target)) {
             return false;
         }
@@ -27,22 +27,7 @@ impl Flow<'_> {
             self.keep_only_edge(block, target);
             return true;
         }
-        if last.op == Op::Switch {
-            return self.simplify_switch(block);
-        }
-        let condition = self.function.operand(terminator, 0);
-        let is_not = self.function[condition].op == Op::Xor
-            && self.function.as_constant(self.function.operand(condition, 1)) == Some(&Constant::from_bool(true));
-        if !is_not || self.function.attachment(terminator, AttachmentKind::Profile).is_some() {
-            return false;
-        }
-        let (inner, targets) = (self.function.operand(condition, 0), [last.targets[1], last.targets[0]]);
-        // Unreachable code may use itself.
-        if self.function[inner].op == Op::Xor {
-            return false;
-        }
-        self.set_terminator(block, Op::Branch, &[inner], &targets);
-        true
+        if last.op == Op::Switch { self.simplify_switch(block) } else { self.normalize_condition(block) }
     }
 
     /// Appends to a block the one that only it jumps to.
@@ -94,9 +79,7 @@ impl Flow<'_> {
         let passed_on = self.inputs(block, next);
         let is_passed_on_only =
             |phi: Value| self.uses(phi) as usize == passed_on.iter().filter(|&&input| input == phi).count();
-        if !self.body(block).all(is_passed_on_only)
-            || self.function.attachment(self.function.terminator(block), AttachmentKind::Loop).is_some()
-        {
+        if !self.body(block).all(is_passed_on_only) || self.closes_loop(block) {
             return false;
         }
         let mut predecessors = Blocks::from_slice(self.predecessors(block));
@@ -115,6 +98,7 @@ impl Flow<'_> {
         for from in predecessors {
             self.retarget(from, block, next, &self.inputs_through(from, block, next));
         }
+        self.hand_over_header(block, next);
         self.delete(block);
         true
     }

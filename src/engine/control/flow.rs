@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::prune::reshape;
 use crate::engine::session::{Context, Progress};
-use crate::ir::{BlockId, Function, Instruction, Op, Value};
+use crate::ir::{AttachmentKind, BlockId, Function, Instruction, MetadataOperand, Op, Value};
 
 /// Blocks with more predecessors than this are left alone, which keeps each edit's work bounded.
 const MAX_PREDECESSORS: usize = 256;
@@ -24,6 +24,10 @@ pub struct Flow<'a> {
     pending: Vec<bool>,
     /// Whether an edge has gone, so that a loop may have been cut off.
     pub may_have_orphans: bool,
+    /// The blocks that a back edge led to at the start. It only guides choices, so it need not be exact.
+    is_header: Vec<bool>,
+    /// Each new block, and the one that it is to be written after.
+    new_blocks: Vec<(BlockId, BlockId)>,
 }
 
 impl<'a> Flow<'a> {
@@ -37,14 +41,17 @@ impl<'a> Flow<'a> {
         for &block in &function.order {
             function.successors(block).iter().for_each(|target| predecessors[target.index()].push(block));
         }
+        let (pending, is_header) = (vec![true; function.block_count()], loop_headers(function));
         Flow {
             context,
-            pending: vec![true; function.block_count()],
+            pending,
             function,
             progress,
             uses,
             predecessors,
             may_have_orphans: false,
+            is_header,
+            new_blocks: Vec::new(),
         }
     }
 
@@ -214,8 +221,7 @@ impl<'a> Flow<'a> {
         self.terminator(block).targets.clone().into_iter().for_each(|target| self.unlink(block, target));
         for value in std::mem::take(&mut self.function[block].instructions) {
             if self.function[value].op != Op::Removed {
-                self.function[value].operands.clone().into_iter().for_each(|operand| self.add_uses(operand, -1));
-                self.function.remove(value);
+                self.remove(value);
             }
         }
     }
@@ -233,4 +239,105 @@ impl<'a> Flow<'a> {
         self.predecessors[old.index()].clear();
         self.touch(new);
     }
+
+    pub fn is_header(&self, block: BlockId) -> bool {
+        self.is_header[block.index()]
+    }
+
+    /// Notes that the edges into `old` now lead to `new`.
+    pub fn hand_over_header(&mut self, old: BlockId, new: BlockId) {
+        self.is_header[new.index()] |= self.is_header(old);
+    }
+
+    /// Whether a block's terminator says something of its loop. Debug locations alone must not change the code.
+    pub fn closes_loop(&self, block: BlockId) -> bool {
+        let module = self.context.module;
+        let node = self
+            .function
+            .attachment(self.function.terminator(block), AttachmentKind::Loop)
+            .and_then(|attachment| attachment.node);
+        let is_property = |operand: &MetadataOperand| {
+            matches!(operand.node().map(|node| module.metadata(node)), Some([MetadataOperand::Text(_), ..]))
+        };
+        node.is_some_and(|node| module.metadata(node).iter().any(is_property))
+    }
+
+    /// Removes an instruction whose result is not used.
+    pub fn remove(&mut self, value: Value) {
+        self.function[value].operands.clone().into_iter().for_each(|operand| self.add_uses(operand, -1));
+        self.function.remove(value);
+    }
+
+    /// Adds a copy of an instruction without a result before the terminator of a block.
+    pub fn append_copy(&mut self, value: Value, block: BlockId) {
+        let copy = self.function.duplicate(value, block);
+        self.function[copy].operands.clone().into_iter().for_each(|operand| self.add_uses(operand, 1));
+        self.function.insert_before_terminator(copy);
+    }
+
+    /// Puts an instruction as early in its block as it may stand.
+    pub fn insert_after_phis(&mut self, value: Value) {
+        let block = self.function[value].block;
+        let is_leading = |&&other: &&Value| matches!(self.function[other].op, Op::Phi | Op::Pad | Op::Removed);
+        let position = self.function[block].instructions.iter().take_while(is_leading).count();
+        self.function[block].instructions.insert(position, value);
+    }
+
+    /// Adds a phi with an input for each edge into a block.
+    pub fn add_phi(&mut self, block: BlockId, inputs: &[(BlockId, Value)]) -> Value {
+        let (targets, operands): (Blocks, Values) = inputs.iter().copied().unzip();
+        operands.iter().for_each(|&operand| self.add_uses(operand, 1));
+        let phi = self
+            .function
+            .add(Instruction::new(Op::Phi, self.function[operands[0]].ty, &operands).with_targets(&targets));
+        self.function[phi].block = block;
+        self.function[block].instructions.insert(0, phi);
+        phi
+    }
+
+    /// Adds a block with just a terminator, to be written after `after`. The caller links its edges.
+    pub fn add_block(&mut self, after: BlockId, terminator: Instruction) -> BlockId {
+        let block = self.function.add_block();
+        let terminator = self.function.add_at(self.function.terminator(after), terminator);
+        self.function[terminator].block = block;
+        self.function[block].instructions.push(terminator);
+        self.predecessors.push(Blocks::new());
+        self.pending.push(true);
+        self.is_header.push(false);
+        self.new_blocks.push((block, after));
+        block
+    }
+
+    /// Moves the new blocks from the end of the function to their places.
+    pub fn order_new_blocks(&mut self) {
+        if self.new_blocks.is_empty() {
+            return;
+        }
+        let mut positions = vec![0; self.function.block_count()];
+        self.function.order.iter().enumerate().for_each(|(position, block)| positions[block.index()] = position);
+        self.new_blocks.drain(..).for_each(|(block, after)| positions[block.index()] = positions[after.index()]);
+        self.function.order.sort_by_key(|block| positions[block.index()]);
+    }
+}
+
+/// The blocks that a depth-first search comes back to while it is still inside them.
+fn loop_headers(function: &Function) -> Vec<bool> {
+    let [mut is_header, mut is_seen, mut is_open] = std::array::from_fn(|_| vec![false; function.block_count()]);
+    let mut stack = vec![(BlockId::ENTRY, function.successors(BlockId::ENTRY).iter())];
+    while let Some((block, successors)) = stack.last_mut() {
+        match successors.next() {
+            Some(&next) if std::mem::replace(&mut is_seen[next.index()], true) => {
+                is_header[next.index()] |= is_open[next.index()]
+            }
+            Some(&next) => {
+                is_open[next.index()] = true;
+                stack.push((next, function.successors(next).iter()));
+            }
+            None => {
+                is_open[block.index()] = false;
+                stack.pop();
+            }
+        }
+    }
+    is_header
 }

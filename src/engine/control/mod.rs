@@ -1,12 +1,18 @@
 //! Simplifying control flow, between the walks.
 
 mod blocks;
+mod conditions;
 mod flow;
+mod hoist;
 mod prune;
 mod selects;
+mod sink;
 mod switches;
+mod threading;
+mod unwinding;
 
 use flow::Flow;
+pub use hoist::share_free_values;
 pub use prune::{decided_target, drop_cases};
 
 use super::session::{Context, Progress};
@@ -34,11 +40,15 @@ pub fn simplify(context: &Context, function: &mut Function, progress: &mut Progr
                 }
             }
         }
+        if flow.may_reshape() {
+            changed_now |= flow.thread_jumps() | flow.merge_exits();
+        }
         changed |= changed_now;
         if !changed_now {
             break;
         }
     }
+    flow.order_new_blocks();
     let (uses, may_have_orphans) = (flow.uses, flow.may_have_orphans);
     if may_have_orphans {
         prune::prune(function);
@@ -48,12 +58,22 @@ pub fn simplify(context: &Context, function: &mut Function, progress: &mut Progr
 }
 
 impl Flow<'_> {
+    /// The BPF verifier follows branches as they are written, and needs each access to keep its own address.
+    fn may_reshape(&self) -> bool {
+        !self.context.module.is_bpf()
+    }
+
     fn simplify_block(&mut self, block: BlockId) -> bool {
-        // The BPF verifier follows the branches as they are written.
-        let may_reshape = !self.context.module.is_bpf();
         self.simplify_terminator(block)
             || self.absorb_successor(block)
             || self.skip_if_empty(block)
-            || may_reshape && (self.extend_switch(block) || self.make_selects(block))
+            || self.simplify_invoke(block)
+            || self.may_reshape()
+                && (self.extend_switch(block)
+                    || self.merge_tests(block)
+                    || self.hoist_common(block)
+                    || self.make_selects(block)
+                    || self.sink_phi_inputs(block)
+                    || self.sink_effects(block))
     }
 }

@@ -1,7 +1,7 @@
 //! Turning a branch around a few harmless instructions into selects, so that the rules can see across it.
 
 use super::flow::{Flow, Values};
-use crate::ir::{AttachmentKind, BlockId, Flags, Instruction, Op, Type, Value};
+use crate::ir::{BlockId, Flags, Instruction, Op, Type, Value};
 
 /// How much each arm may cost, since it will run whether it is needed or not.
 const ARM_COST: u32 = 2;
@@ -37,7 +37,7 @@ impl Flow<'_> {
                 return None;
             }
         }
-        self.function.attachment(self.function.terminator(arm), AttachmentKind::Loop).is_none().then_some(join)
+        (!self.closes_loop(arm)).then_some(join)
     }
 
     pub fn make_selects(&mut self, head: BlockId) -> bool {
@@ -59,8 +59,7 @@ impl Flow<'_> {
         let differing = if_yes.iter().zip(&if_no).filter(|(a, b)| a != b);
         // Where others enter too the phis stay, and only the branch can pay for a select.
         let limit = if self.predecessors(join).len() == 2 { MAX_SELECTS } else { 1 };
-        let is_biased = self.function.attachment(branch, AttachmentKind::Profile).is_some()
-            && arms().any(|arm| self.body(arm).next().is_some());
+        let is_biased = self.has_weights(head) && arms().any(|arm| self.body(arm).next().is_some());
         if differing.clone().count() > limit
             || is_biased
             || differing.clone().any(|(&a, _)| self.function[a].ty == Type::TOKEN)

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::flow::{Blocks, Flow, Values};
-use crate::ir::{AttachmentKind, BlockId, Constant, Op, Value};
+use crate::ir::{BlockId, Constant, Op, Value};
 
 /// Switches with more cases than this are not edited case by case.
 const MAX_CASES: usize = 256;
@@ -55,12 +55,7 @@ impl Flow<'_> {
         let next = outer.default;
         let Some(inner) = self.dispatch(next).filter(|inner| inner.subject == outer.subject) else { return false };
         let test = self.function.operand(self.function.terminator(next), 0);
-        let is_marked = |block: BlockId| {
-            self.function
-                .attachments(self.function.terminator(block))
-                .iter()
-                .any(|attachment| attachment.kind != AttachmentKind::Debug)
-        };
+        let is_marked = |block: BlockId| self.has_weights(block) || self.closes_loop(block);
         if !self.body(next).all(|value| value == test && test != inner.subject && self.uses(test) == 1)
             || is_marked(next)
             || is_marked(block)
@@ -86,7 +81,7 @@ impl Flow<'_> {
     pub fn simplify_switch(&mut self, block: BlockId) -> bool {
         let Some(mut dispatch) = self.dispatch(block) else { return false };
         let mut dropped = Blocks::new();
-        let has_weights = self.function.attachment(self.function.terminator(block), AttachmentKind::Profile).is_some();
+        let has_weights = self.has_weights(block);
         dispatch.cases.retain(|&mut (_, target)| {
             let is_needed = has_weights || target != dispatch.default && !self.is_dead_end(target);
             dropped.extend((!is_needed).then_some(target));

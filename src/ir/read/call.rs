@@ -51,6 +51,7 @@ impl<'m> BodyParser<'m> {
         let own = self.parser.attributes(Position::Function)?;
         (call.marks, call.memory) = (call.marks | own.marks, own.memory);
         self.bundles(into, &mut call)?;
+        call.text_end = self.parser.previous.end;
         if op != Op::Call {
             self.parser.expect_word("to")?;
             into.targets.push(self.label()?);

@@ -186,6 +186,10 @@ impl<'m> BodyWriter<'m> {
     /// Copies an instruction's text, with its present operands and targets.
     fn fill_in(&mut self, instruction: &Instruction, holes: &[Span]) {
         let mut copied = instruction.span.start;
+        if instruction.op == Op::Call && self.writer.module.source.slice(instruction.span).starts_with("invoke") {
+            self.text("call");
+            copied += "invoke".len() as u32;
+        }
         for (index, hole) in holes.iter().enumerate() {
             let start = self.writer.out.len();
             self.writer.copy(Span { start: copied, end: hole.start });
