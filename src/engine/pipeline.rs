@@ -99,6 +99,10 @@ impl Context<'_> {
                 break;
             }
         }
+        if !self.module.is_bpf() && control::share_free_values(function) {
+            progress.changed = true;
+            uses = function.sweep();
+        }
         if !self.module.is_bpf() && addresses::join_addresses(self.module, function, &uses) {
             function.sweep();
         }
