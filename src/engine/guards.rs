@@ -19,11 +19,13 @@ pub struct Evaluator<'s, 'a> {
     matched: &'s Match<'a>,
     /// Whether an answer has rested on what is known only at this site.
     used_scope: Cell<bool>,
+    /// Whether it is inside a `given`.
+    is_supposing: Cell<bool>,
 }
 
 impl<'a> Session<'a> {
     pub fn evaluator<'s>(&'s self, matched: &'s Match<'a>) -> Evaluator<'s, 'a> {
-        Evaluator { session: self, matched, used_scope: Cell::new(false) }
+        Evaluator { session: self, matched, used_scope: Cell::new(false), is_supposing: Cell::new(false) }
     }
 
     /// Checks all that a match needs besides its shape. Says whether that took what is known only at this site.
@@ -162,7 +164,42 @@ impl Evaluator<'_, '_> {
         self.facts(guard).and_then(|facts| facts.constant()) == Some(1)
     }
 
+    /// Whether a guard holds wherever a condition is true.
+    fn holds_given(&self, condition: TermId, guard: TermId) -> Option<bool> {
+        let (rule, Session { graph, hypothesis, .. }) = (self.matched.rule(), self.session);
+        let (condition, outcome) = match (&rule[condition].kind, &rule[condition].operands[..]) {
+            _ if rule[condition].is_matched => (condition, true),
+            (TermKind::Op { op: Op::Xor, .. }, &[inner, mask])
+                if rule[inner].is_matched && self.constant(mask)? == Constant::from_bool(true) =>
+            {
+                (inner, false)
+            }
+            _ => return None,
+        };
+        let id = self.matched.node(condition);
+        // A test of an undef value says nothing of that value's next use.
+        let survives = |term: TermId| {
+            !rule[term].is_constant && rule.occurrences(term, guard) > 0 && rule.occurrences(term, rule.right) > 0
+        };
+        let is_binding = || {
+            graph.facts(id).definedness >= Definedness::NotUndef
+                || !self.matched.pattern.steps.iter().any(|step| survives(step.term))
+        };
+        if graph.node(id).ty.is_vector() || self.is_supposing.replace(true) {
+            return None;
+        }
+        let mark = hypothesis.borrow().mark();
+        hypothesis.borrow_mut().learn_condition(graph, id, outcome);
+        let holds = self.holds(guard);
+        hypothesis.borrow_mut().undo(mark);
+        self.is_supposing.set(false);
+        Some(holds && is_binding())
+    }
+
     fn node_facts(&self, id: Id) -> Facts {
+        if self.is_supposing.get() {
+            return self.session.hypothesis.borrow_mut().derived_facts(&self.session.graph, id);
+        }
         match self
             .session
             .scope
@@ -196,6 +233,13 @@ impl Evaluator<'_, '_> {
             TermKind::Defined => {
                 return Some(proved(self.facts(term.operands[0])?.definedness == Definedness::Defined));
             }
+            TermKind::Poisons => {
+                let [cause, effect] = [0, 1].map(|index| {
+                    rule[term.operands[index]].is_matched.then(|| self.matched.node(term.operands[index]))
+                });
+                return Some(proved(self.session.graph.poisons(cause?, effect?)));
+            }
+            TermKind::Given => return Some(proved(self.holds_given(term.operands[0], term.operands[1])?)),
             TermKind::Safe => term.operands[0],
             _ => id,
         };
@@ -219,6 +263,9 @@ impl Evaluator<'_, '_> {
     fn known_orders(&self, op: Op, operands: &[TermId]) -> Orders {
         let rule = self.matched.rule();
         match *operands {
+            [a, b] if self.is_supposing.get() && rule[a].is_matched && rule[b].is_matched => {
+                self.session.hypothesis.borrow().orders(self.matched.node(a), self.matched.node(b))
+            }
             [a, b]
                 if self.matched.sees_scope
                     && (op.is_int_compare() || op == Op::Sub)

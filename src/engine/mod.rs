@@ -10,6 +10,7 @@ mod evaluate;
 mod extract;
 mod graph;
 mod guards;
+mod implication;
 mod matcher;
 mod memory;
 mod optimizer;

@@ -1,5 +1,7 @@
 //! The state of one pass over one function, and how its values map to nodes.
 
+use std::cell::RefCell;
+
 use egg::Id;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -62,6 +64,8 @@ pub struct Session<'a> {
     pub block: BlockId,
     pub graph: Graph,
     pub scope: Scope,
+    /// What would hold if a condition did. It is empty between guards.
+    pub hypothesis: RefCell<Scope>,
     pub memory: KnownMemory,
     pub placement: Placement,
     /// The node of each value that has one. A value always refines its node.
@@ -99,6 +103,7 @@ impl<'a> Session<'a> {
             block: BlockId::ENTRY,
             graph: Graph::with_capacity(size + 8),
             scope: Scope::default(),
+            hypothesis: RefCell::default(),
             memory: KnownMemory::new(function),
             placement: Placement::new(uses),
             nodes: vec![None; function.value_count()],

@@ -15,7 +15,7 @@ use crate::{Diagnostic, Span};
 /// How many terms a rule may have once it is expanded.
 const MAX_TERMS: usize = 1024;
 
-const FORMS: [(&str, TermKind, Option<usize>); 13] = [
+const FORMS: [(&str, TermKind, Option<usize>); 15] = [
     ("width", TermKind::Width, Some(1)),
     ("zresize", TermKind::Resize { signed: false }, Some(1)),
     ("sresize", TermKind::Resize { signed: true }, Some(1)),
@@ -23,6 +23,8 @@ const FORMS: [(&str, TermKind, Option<usize>); 13] = [
     ("known", TermKind::Known, Some(1)),
     ("defined", TermKind::Defined, Some(1)),
     ("safe", TermKind::Safe, Some(1)),
+    ("poisons", TermKind::Poisons, Some(2)),
+    ("given", TermKind::Given, Some(2)),
     ("memcpy", TermKind::Memory(Intrinsic::MemCopy), Some(3)),
     ("memmove", TermKind::Memory(Intrinsic::MemMove), Some(3)),
     ("memset", TermKind::Memory(Intrinsic::MemSet), Some(3)),
@@ -475,6 +477,19 @@ impl<'f> Compiler<'f> {
             return Err((term.span, "this cannot be matched, so it cannot stand here on the left side".into()));
         }
         term.operands.clone().into_iter().try_for_each(|operand| self.mark_matched(operand, false))
+    }
+
+    pub fn needs_max_effort(&self) -> bool {
+        self.item.modes.iter().any(|&mode| MODES.contains(&(self.file.text(mode), Modes::MAX_EFFORT)))
+    }
+
+    /// The terms of the left side alone, untyped, with the root last. That is all that the index needs.
+    pub fn left_side(mut self, reversed: bool) -> Result<Vec<Term>, Problem> {
+        let Sides { left, right, .. } = self.item.sides;
+        self.terms.reserve(8);
+        let root = self.term(self.own(if reversed { right } else { left }))?;
+        self.terms.truncate(usize::from(root) + 1);
+        Ok(self.terms)
     }
 
     /// Compiles the rule itself, or one of its examples, which has no guards.

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::term::{Literal, Root, Rule, TermId, TermKind, VariableKind};
+use super::term::{Literal, Root, Rule, Term, TermId, TermKind, VariableKind};
 use crate::ir::{Constant, Op};
 
 /// How many operands are looked at.
@@ -52,9 +52,9 @@ impl Head {
     }
 
     /// The heads that a term on the left can match.
-    fn accepted_by(rule: &Rule, term: TermId) -> SmallVec<[Head; 16]> {
+    fn accepted_by(term: &Term) -> SmallVec<[Head; 16]> {
         let from = |first: Head, last: Head| (first.0..=last.0).map(Head).collect();
-        match &rule[term].kind {
+        match &term.kind {
             TermKind::Variable(VariableKind::Value) => from(Head::ANY, Head::ANY),
             TermKind::Variable(VariableKind::Constant) => from(Head::ZERO, Head::OTHER_CONSTANT),
             TermKind::Literal(Literal::Int(0)) => from(Head::ZERO, Head::ZERO),
@@ -63,7 +63,7 @@ impl Head {
             TermKind::Literal(Literal::Null) => from(Head::NULL, Head::NULL),
             TermKind::Literal(Literal::Undef) => from(Head::UNDEF, Head::UNDEF),
             TermKind::Literal(Literal::Poison) => from(Head::POISON, Head::POISON),
-            _ if rule[term].is_constant => from(Head::ZERO, Head::NUMBER),
+            _ if term.is_constant => from(Head::ZERO, Head::NUMBER),
             TermKind::Op { op, .. } => [*op].into_iter().chain(op.swapped()).map(Head::of_op).collect(),
             _ => [Head::of_op(Op::Call)][..].into(),
         }
@@ -95,7 +95,7 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(rule: Rule) -> Pattern {
-        let is_balanced = |(id, term): (TermId, &super::Term)| {
+        let is_balanced = |(id, term): (TermId, &Term)| {
             term.is_constant
                 || !matches!(term.kind, TermKind::Variable(_))
                 || rule.occurrences(id, rule.left) == rule.occurrences(id, rule.right)
@@ -130,26 +130,28 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn new<'p>(root: Root, patterns: impl Iterator<Item = &'p Pattern>) -> Group {
-        let mut group = Group::default();
-        for Pattern { rule, .. } in patterns {
-            if rule.root() == root {
-                group.add(rule, false);
-            }
-            if matches!(rule.root(), Root::Op(op) if op.swapped().map(Root::Op) == Some(root)) {
-                group.add(rule, true);
-            }
+    /// Adds a rule, given the terms of its left side with the root last.
+    pub fn add(&mut self, root: Root, id: u32, terms: &[Term]) {
+        let Some((left, _)) = terms.split_last() else { return };
+        let own = left.kind.root().unwrap_or(Root::Known);
+        if own == root {
+            self.add_entry(id, false, terms);
         }
-        group
+        if matches!(own, Root::Op(op) if op.swapped().map(Root::Op) == Some(root)) {
+            self.add_entry(id, true, terms);
+        }
     }
 
-    fn add(&mut self, rule: &Rule, swapped: bool) {
+    fn add_entry(&mut self, id: u32, swapped: bool, terms: &[Term]) {
         let (word, bit) = (self.entries.len() / 64, self.entries.len() % 64);
-        self.entries.push((rule.id, swapped));
+        self.entries.push((id, swapped));
         self.accepts.resize(word + 1, [[0; Head::COUNT]; INDEXED_OPERANDS]);
         for (position, row) in self.accepts[word].iter_mut().enumerate() {
-            let operand = rule[rule.left].operands.get(if swapped && position < 2 { 1 - position } else { position });
-            for head in operand.map_or_else(|| [Head::ANY][..].into(), |&operand| Head::accepted_by(rule, operand)) {
+            let operand =
+                terms[terms.len() - 1].operands.get(if swapped && position < 2 { 1 - position } else { position });
+            for head in operand
+                .map_or_else(|| [Head::ANY][..].into(), |&operand| Head::accepted_by(&terms[usize::from(operand)]))
+            {
                 row[usize::from(head.0)] |= 1 << bit;
             }
         }

@@ -236,7 +236,8 @@ impl Inference {
             }
             TermKind::Resize { .. } => self.operator(id, Op::ZExt, operands),
             TermKind::Evaluate | TermKind::Known => self.unify(id, operands[0]),
-            TermKind::Defined | TermKind::Safe => self.fix(id, Type::BOOL),
+            TermKind::Defined | TermKind::Safe | TermKind::Poisons => self.fix(id, Type::BOOL),
+            TermKind::Given => operands.iter().chain([&id]).try_for_each(|&term| self.fix(term, Type::BOOL)),
             TermKind::Call { function, .. } => {
                 if operands.len() < function.parameters.len() {
                     return Err((

@@ -7,8 +7,8 @@ use hashbrown::HashMap;
 use super::compile::{Compiler, Context, Problem};
 use super::index::{Group, Pattern};
 use super::primitives::Primitive;
-use super::syntax::File;
-use super::term::{Modes, Root, Rule};
+use super::syntax::{File, Item};
+use super::term::{Root, Rule};
 use crate::ir::Op;
 use crate::{Diagnostic, Error, Source};
 
@@ -153,16 +153,19 @@ impl RuleSet {
         }
     }
 
+    fn item(&self, member: &Member) -> &Item {
+        &self.files[member.file as usize].items[member.item as usize]
+    }
+
+    fn compiler(&self, member: &Member) -> Option<Compiler<'_>> {
+        Compiler::new(self.context(), &self.files[member.file as usize], self.item(member), member.choice as usize).ok()
+    }
+
     /// The rule at a position, unless it is the reverse of a rule and that cannot be matched.
     pub(crate) fn pattern(&self, id: u32) -> Option<&Pattern> {
         let member = self.members.get(id as usize)?;
         let compile = || {
-            let file = &self.files[member.file as usize];
-            let item = &file.items[member.item as usize];
-            let rule = Compiler::new(self.context(), file, item, member.choice as usize)
-                .ok()?
-                .compile(item.sides, member.reversed, false)
-                .ok()?;
+            let rule = self.compiler(member)?.compile(self.item(member).sides, member.reversed, false).ok()?;
             Some(Box::new(Pattern::new(Rule { id, ..rule })))
         };
         member.pattern.get_or_init(compile).as_deref()
@@ -176,9 +179,18 @@ impl RuleSet {
             Root::Call(name) => self.calls.get(name)?,
         };
         let group = shelf.groups[usize::from(max_effort)].get_or_init(|| {
-            let members = shelf.members.iter().filter(|&&id| max_effort || !self.members[id as usize].reversed);
-            let patterns = members.filter_map(|&id| self.pattern(id));
-            Group::new(root, patterns.filter(|pattern| max_effort || !pattern.rule.modes.contains(Modes::MAX_EFFORT)))
+            let mut group = Group::default();
+            for &id in &shelf.members {
+                let member = &self.members[id as usize];
+                let Some(compiler) = self
+                    .compiler(member)
+                    .filter(|compiler| max_effort || !member.reversed && !compiler.needs_max_effort())
+                else {
+                    continue;
+                };
+                group.add(root, id, &compiler.left_side(member.reversed).unwrap_or_default());
+            }
+            group
         });
         (!group.is_empty()).then_some(group)
     }
@@ -196,11 +208,10 @@ impl RuleSet {
     /// The examples beside a rule, each as a rule without guards.
     pub fn examples(&self, rule: &Rule) -> Vec<Rule> {
         let Some(member) = self.members.get(rule.id as usize) else { return Vec::new() };
-        let file = &self.files[member.file as usize];
-        let item = &file.items[member.item as usize];
-        let compile = |&sides| {
-            Compiler::new(self.context(), file, item, member.choice as usize).ok()?.compile(sides, false, true).ok()
-        };
-        item.examples.iter().filter_map(compile).collect()
+        self.item(member)
+            .examples
+            .iter()
+            .filter_map(|&sides| self.compiler(member)?.compile(sides, false, true).ok())
+            .collect()
     }
 }

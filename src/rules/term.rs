@@ -97,6 +97,10 @@ pub enum TermKind {
     Defined,
     /// `(safe TERM)`: the operator gives poison only if an operand is poison, and is never undefined.
     Safe,
+    /// `(poisons ?b ?a)`: if the first value is poison, so is the second.
+    Poisons,
+    /// `(given ?c GUARD)`: the guard holds wherever the condition, a matched value or its `not`, is true.
+    Given,
     /// `(call NAME ...)`.
     Call {
         /// The C function.
