@@ -8,7 +8,7 @@ use std::cell::{Ref, RefCell};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::model::{PrimitiveCall, host_function};
+use super::model::{PrimitiveCall, host_function, is_inexact};
 use crate::ir::{Constant, Flags, Int, Module, Op, Shape, Type};
 use crate::semantics::{Environment, Outcome};
 
@@ -110,6 +110,9 @@ impl<'m> Circuit<'m> {
 
     fn simplified(&self, node: &Node) -> Option<Net> {
         let first = *node.operands.first()?;
+        if matches!(node.gate, Gate::Apply(operator) if is_inexact(operator.op)) {
+            return None;
+        }
         let known: Option<SmallVec<[Int; 4]>> = node.operands.iter().map(|&net| self.as_constant(net)).collect();
         if let Some(bits) = known.and_then(|known| self.compute(node, &known.iter().collect::<SmallVec<[_; 4]>>())) {
             return Some(self.constant(bits));
@@ -121,12 +124,22 @@ impl<'m> Circuit<'m> {
             (Op::Select, &[Net::FALSE, _, b]) => Some(b),
             (Op::Select, &[_, Net::TRUE, Net::FALSE]) => Some(first),
             (Op::And | Op::Or, &[a, b]) if a == b => Some(a),
+            (Op::And, &[a, b]) if self.are_opposites(a, b) => Some(self.number(node.width, 0)),
+            (Op::Or, &[a, b]) if self.are_opposites(a, b) => Some(self.constant(Int::all_ones(node.width))),
             (Op::Eq | Op::Ne, &[a, b]) if a == b => Some(if op == Op::Eq { Net::TRUE } else { Net::FALSE }),
             (Op::Xor | Op::Sub, &[a, b]) if a == b => Some(self.number(node.width, 0)),
             (Op::And, &[a, b]) if is(b, Int::is_all_ones) => Some(a),
             (Op::And, &[_, b]) if is(b, Int::is_zero) => Some(b),
             (Op::Or, &[_, b]) if is(b, Int::is_all_ones) => Some(b),
             (Op::Or | Op::Xor | Op::Add | Op::Shl | Op::LShr, &[a, b]) if is(b, Int::is_zero) => Some(a),
+            // Addresses are mostly a base and a constant, and then their distance is known.
+            (Op::Sub, &[a, b]) if self.split_sum(a).0 == self.split_sum(b).0 => {
+                Some(self.constant(self.split_sum(a).1.sub(&self.split_sum(b).1)))
+            }
+            (Op::Add, &[a, b]) if self.split_sum(a).0 != a && self.as_constant(b).is_some() => {
+                let (base, offset) = self.split_sum(a);
+                Some(self.binary(Op::Add, base, self.constant(offset.add(&self.as_constant(b)?))))
+            }
             // One order for commutative operators, with a constant last.
             (_, &[a, b]) if op.swapped() == Some(op) && !matches!(op.shape(), Shape::Checked) => {
                 let key = |net: Net| (self.as_constant(net).is_some(), net);
@@ -134,6 +147,21 @@ impl<'m> Circuit<'m> {
             }
             _ => None,
         }
+    }
+
+    fn are_opposites(&self, a: Net, b: Net) -> bool {
+        let node = &self.nodes()[a.max(b).index()];
+        matches!(node.gate, Gate::Apply(Operator { op: Op::Xor, .. }))
+            && node.operands[0] == a.min(b)
+            && self.as_constant(node.operands[1]).is_some_and(|bits| bits.is_all_ones())
+    }
+
+    /// A net as another one plus a constant.
+    fn split_sum(&self, net: Net) -> (Net, Int) {
+        let node = &self.nodes()[net.index()];
+        let is_sum = matches!(node.gate, Gate::Apply(Operator { op: Op::Add, .. }));
+        let sum = is_sum.then(|| Some((node.operands[0], self.as_constant(node.operands[1])?))).flatten();
+        sum.unwrap_or((net, Int::new(node.width, 0)))
     }
 
     pub fn input(&self, role: Role, ty: Type) -> Net {

@@ -4,6 +4,7 @@
 //! poison, undef and provenance are explicit. The circuit is run on chosen inputs, and then given to an SMT solver.
 
 mod circuit;
+mod function;
 mod interpreter;
 pub mod library;
 mod model;
@@ -14,7 +15,19 @@ mod search;
 mod smt;
 mod verdict;
 
+pub use function::{FunctionReport, verify_function, verify_modules};
 pub use interpreter::{ExternalCall, Interpreter, Stop};
 pub use rule::{Options, Report, check_rule, check_rules, quick_check};
 pub use smt::Solver;
 pub use verdict::{Counterexample, Fault, Verdict};
+
+use crate::ir::Constant;
+
+/// Whether each use of a constant may see another value.
+fn has_undef(constant: &Constant) -> bool {
+    match constant {
+        Constant::Members(members) => members.iter().any(has_undef),
+        Constant::Expression(expression) => expression.operands.iter().any(|operand| has_undef(&operand.1)),
+        _ => *constant == Constant::Undef,
+    }
+}

@@ -1,7 +1,8 @@
 //! Looking for a counterexample by running an obligation's circuit.
 
-use super::circuit::{Net, Role};
-use super::model::{Symbolic, infinity, to_double};
+use super::Verdict;
+use super::circuit::{Gate, Net, Role};
+use super::model::{Symbolic, infinity, is_inexact, to_double};
 use super::obligation::Obligation;
 use super::sample::Sampler;
 use crate::ir::{Int, Op, Type};
@@ -54,10 +55,11 @@ pub struct Search<'o, 'm> {
 }
 
 /// Nets that a choice may well have to equal.
-fn candidates(obligation: &Obligation, ty: Type, inputs: &[Net]) -> Vec<Net> {
+fn candidates(obligation: &Obligation, choice: Net, ty: Type, inputs: &[Net]) -> Vec<Net> {
     let (c, width) = (obligation.circuit(), ty.width());
+    let hint = obligation.model.hints.borrow().get(&choice).copied().into_iter();
     if width == 1 {
-        return vec![Net::FALSE, Net::TRUE];
+        return hint.chain([Net::FALSE, Net::TRUE]).collect();
     }
     let wide = |net: &Net| c.width(*net) > 1;
     let results: Vec<Net> =
@@ -73,7 +75,7 @@ fn candidates(obligation: &Obligation, ty: Type, inputs: &[Net]) -> Vec<Net> {
     let edges =
         [Int::new(width, 0), Int::all_ones(width), Int::new(width, 1), Int::signed_min(width), Int::signed_max(width)];
     let edges = edges.into_iter().chain(ty.format().map(infinity)).map(|bits| c.constant(bits));
-    results.into_iter().chain(edges).chain(inputs).chain(mixed).collect()
+    hint.chain(results).chain(edges).chain(inputs).chain(mixed).collect()
 }
 
 impl<'o, 'm> Search<'o, 'm> {
@@ -88,7 +90,7 @@ impl<'o, 'm> Search<'o, 'm> {
         inputs.sort_by_key(|input| input.1 == Role::Rare);
         let nets: Vec<Net> = inputs.iter().map(|input| input.0).collect();
         let choices: Vec<_> =
-            choices.into_iter().map(|(net, _, ty)| (net, candidates(obligation, ty, &nets))).collect();
+            choices.into_iter().map(|(net, _, ty)| (net, candidates(obligation, net, ty, &nets))).collect();
 
         let first = c.cone([*assumed, *ordinary]);
         let mut stage = vec![1; c.nodes().len()];
@@ -167,13 +169,14 @@ impl<'o, 'm> Search<'o, 'm> {
         let nets: Vec<Net> = self.choices.iter().map(|choice| choice.0).collect();
         let bits = self.total_width(&nets);
         let longest = self.choices.iter().map(|choice| choice.1.len()).max().unwrap_or(0);
-        let guesses = if bits as usize == nets.len() && bits <= ENUMERATED_CHOICE_BITS { 0 } else { GUESSES };
+        let guesses = if bits as usize == nets.len() && bits <= ENUMERATED_CHOICE_BITS { 2 } else { GUESSES };
         for round in 0..guesses.min(if nets.len() == 1 { longest + 1 } else { usize::MAX }) {
             let rng = &mut self.sampler.rng;
             let mut pick = |from: &[Net]| {
                 from[if (1..=longest).contains(&round) { (round - 1) % from.len() } else { rng.usize(..from.len()) }]
             };
-            let guess = self.guess.take().filter(|_| round == 0);
+            let first = || self.choices.iter().map(|choice| choice.1[0]).collect();
+            let guess = (round == 0).then(|| self.guess.take().unwrap_or_else(first));
             let guess = guess.unwrap_or_else(|| self.choices.iter().map(|choice| pick(&choice.1)).collect());
             nets.iter()
                 .zip(&guess)
@@ -219,6 +222,10 @@ impl<'o, 'm> Search<'o, 'm> {
         let nets: Vec<Net> = self.inputs.iter().map(|input| input.0).collect();
         let choice_bits = self.total_width(&self.choices.iter().map(|choice| choice.0).collect::<Vec<_>>());
         let bits = Some(self.total_width(&nets)).filter(|&bits| bits + choice_bits.min(4) <= limit)?;
+        let nodes = self.obligation.circuit().nodes();
+        if nodes.iter().any(|node| matches!(node.gate, Gate::Apply(operator) if is_inexact(operator.op))) {
+            return None;
+        }
         for number in 0..1 << bits {
             self.assign(&nets, number);
             match self.trial() {
@@ -292,8 +299,20 @@ impl<'o, 'm> Search<'o, 'm> {
         self.inputs.iter().map(|input| self.values[input.0.index()].clone()).collect()
     }
 
+    /// Whether the claim is true by its form, under the first guess at each choice.
+    pub fn is_trivial(&self) -> bool {
+        let guess = self.choices.iter().map(|(choice, candidates)| (*choice, candidates[0]));
+        self.obligation.circuit().substitute(self.obligation.holds, guess) == Net::TRUE
+    }
+
+    /// The verdict after a failed trial.
+    pub fn refutation(&mut self) -> Verdict {
+        self.shrink();
+        Verdict::Refuted(Box::new(self.obligation.counterexample(&self.values)))
+    }
+
     /// Makes the inputs of a failed trial smaller, as long as it still fails.
-    pub fn shrink(&mut self) {
+    fn shrink(&mut self) {
         for position in (0..self.inputs.len()).rev() {
             let (net, _, ty) = self.inputs[position];
             let failing = self.values.clone();

@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 /// The options about the solver.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Solving {
     /// The z3 or cvc5 program [default: the first on the PATH]
     #[arg(long, value_name = "PROGRAM")]

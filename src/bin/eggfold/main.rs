@@ -6,6 +6,7 @@ mod opt;
 mod options;
 mod prepass;
 mod stats;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -24,6 +25,8 @@ enum Command {
     Check(check::Args),
     /// Remove a BPF module's builtins as LLVM's back end does, without optimizing
     Prepass(prepass::Args),
+    /// Prove that each function of one module refines its namesake in another
+    Verify(verify::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
         Command::Opt(args) => opt::run(args),
         Command::Check(args) => check::run(args),
         Command::Prepass(args) => prepass::run(args),
+        Command::Verify(args) => verify::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "eggfold", &mut script);

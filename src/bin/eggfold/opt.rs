@@ -19,6 +19,9 @@ pub struct Args {
     /// Show what changed on standard output, and write the module only if `-o` names a file
     #[arg(long)]
     diff: bool,
+    /// Prove that each function is refined, and write nothing if one is shown not to be
+    #[arg(long)]
+    verify: bool,
     /// Print sizes, times and what each rule did on standard error
     #[arg(long, value_enum, value_name = "FORMAT", num_args = 0..=1, require_equals = true, default_missing_value = "text")]
     stats: Option<stats::Format>,
@@ -32,6 +35,9 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     let module = Module::read(files::read(args.input.as_deref())?)?;
     let reading = started.elapsed();
     let mut optimized = optimizer.optimize_module(&module)?;
+    if args.verify {
+        crate::verify::optimized(&module, &optimized.text)?;
+    }
     let (name, report) = (module.source.name(), &mut optimized.report);
     if !args.diff || args.output.is_some() {
         files::write(args.output.as_deref(), optimized.text.as_bytes())?;

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use hashbrown::HashMap;
 
 use self::memory::Memory;
+use super::has_undef;
 use crate::facts::Facts;
 use crate::ir::{
     Attributes, BlockId, Constant, Detail, Flags, Function, Instruction, Int, Intrinsic, Marks, Module, Op, Step,
@@ -68,13 +69,6 @@ pub struct Interpreter<'m> {
 
 fn unknown<T>(what: impl Into<String>) -> Result<T, Stop> {
     Err(Stop::Unknown(what.into()))
-}
-
-fn has_undef(constant: &Constant) -> bool {
-    match constant {
-        Constant::Members(members) => members.iter().any(has_undef),
-        _ => *constant == Constant::Undef,
-    }
 }
 
 /// A number that control flow or a size depends on.

@@ -86,7 +86,7 @@ impl Model<'_> {
     pub fn settled(&self, ty: Type, lane: Lane) -> Lane {
         let (Some(loose), Some(format)) = (lane.loose, ty.format()) else { return lane };
         let c = &self.circuit;
-        let chosen = c.and(c.input(self.chooser.get(), Type::int(format.width())), c.constant(quiet_bit(format).not()));
+        let chosen = c.and(self.choice(Type::int(format.width())), c.constant(quiet_bit(format).not()));
         Lane { bits: c.binary(Op::Xor, lane.bits, c.and(loose, chosen)), loose: None, ..lane }
     }
 
@@ -111,7 +111,7 @@ impl Model<'_> {
     }
 
     /// What fast-math flags make of a result.
-    pub(super) fn fast_result(&self, ty: Type, promises: &Promises, lane: Lane) -> Lane {
+    pub fn fast_result(&self, ty: Type, promises: &Promises, lane: Lane) -> Lane {
         let Some(format) = ty.format() else { return lane };
         self.any_zero(promises, self.poisoned(lane, self.breaks_promise(format, promises, lane.bits)))
     }

@@ -21,7 +21,7 @@ impl Model<'_> {
 
     /// For each member of type `wanted`, whether the index selects it, and which lanes it has.
     pub fn members_at(&self, aggregate: Type, wanted: Type, index: Lane) -> Modelled<Vec<(Net, Range<usize>)>> {
-        let types = &self.circuit.module.types;
+        let types = &self.module.get().types;
         let (mut members, mut start) = (Vec::new(), 0);
         for position in 0..types.member_count(aggregate).unwrap_or(0) {
             let ty = types.member(aggregate, position).unwrap_or(Type::VOID);

@@ -5,7 +5,10 @@ mod lanes;
 mod pointers;
 mod primitives;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+
+use hashbrown::HashMap;
 
 pub use floats::{host_function, infinity, is_inexact, to_double};
 pub use pointers::Object;
@@ -78,15 +81,29 @@ impl From<Flags> for Promises {
 /// Builds values in a circuit.
 pub struct Model<'m> {
     pub circuit: Circuit<'m>,
+    /// The module whose types are meant.
+    pub module: Cell<&'m Module>,
     /// Who decides where the semantics leave a choice: [`Role::Choice`] in the original, and otherwise [`Role::Free`].
     pub chooser: Cell<Role>,
     /// Whether an object may lie at null in address space 0 too.
     pub null_is_valid: bool,
+    /// The replacement's choices that the original has not mirrored yet.
+    offered: RefCell<HashMap<Type, VecDeque<Net>>>,
+    /// The best first guess for some of the original's choices.
+    pub hints: RefCell<HashMap<Net, Net>>,
 }
 
 impl<'m> Model<'m> {
     pub fn new(module: &'m Module) -> Model<'m> {
-        Model { circuit: Circuit::new(module), chooser: Cell::new(Role::Free), null_is_valid: false }
+        let (circuit, (offered, hints)) = (Circuit::new(module), Default::default());
+        Model {
+            circuit,
+            module: Cell::new(module),
+            chooser: Cell::new(Role::Free),
+            null_is_valid: false,
+            offered,
+            hints,
+        }
     }
 
     /// The bits in a lane.
@@ -96,7 +113,7 @@ impl<'m> Model<'m> {
 
     /// The type of each lane of a value.
     pub fn leaves(&self, ty: Type) -> Modelled<Vec<Type>> {
-        let module = self.circuit.module;
+        let module = self.module.get();
         let unsupported = || format!("the type {} is not modelled", module.type_name(ty));
         let leaves = match (module.types.member_count(ty), ty.kind()) {
             _ if ty.is_scalable() || ty.width() > MAX_WIDTH => return Err(unsupported()),
@@ -138,7 +155,33 @@ impl<'m> Model<'m> {
 
     /// A bit that the semantics leave open.
     pub fn coin(&self) -> Net {
-        self.circuit.input(self.chooser.get(), Type::BOOL)
+        self.choice(Type::BOOL)
+    }
+
+    /// Bits that the semantics leave open. The two sides are often alike, so the original first tries to mirror the
+    /// replacement.
+    pub fn choice(&self, ty: Type) -> Net {
+        let (choice, mut offered) = (self.circuit.input(self.chooser.get(), ty), self.offered.borrow_mut());
+        let queue = offered.entry(ty).or_default();
+        match self.chooser.get() {
+            Role::Choice => self.hints.borrow_mut().extend(queue.pop_front().map(|mirrored| (choice, mirrored))),
+            _ => queue.push_back(choice),
+        }
+        choice
+    }
+
+    /// A lane that the semantics leave open.
+    fn chosen_lane(&self, ty: Type) -> Lane {
+        match ty.kind() {
+            Kind::Pointer | Kind::Float(FloatFormat::X87) => self.any_lane(self.chooser.get(), ty),
+            _ => Lane::new(self.choice(ty), Net::FALSE),
+        }
+    }
+
+    /// What another use of an undef value sees. It is poison where the first is.
+    pub fn another_value(&self, ty: Type, first: &Symbolic) -> Modelled<Symbolic> {
+        let mut poison = first.lanes.iter().map(|lane| lane.poison);
+        self.build(ty, |ty| Lane { poison: poison.next().unwrap_or(Net::FALSE), ..self.any_lane(Role::Free, ty) })
     }
 
     /// The zero or null of a type.
@@ -149,12 +192,12 @@ impl<'m> Model<'m> {
 
     /// One use of a constant that names no global.
     pub fn constant(&self, ty: Type, constant: &Constant) -> Modelled<Symbolic> {
-        let types = &self.circuit.module.types;
+        let types = &self.module.get().types;
         match constant {
             Constant::Bits(bits) => self.build(ty, |_| Lane::new(self.circuit.constant(bits.clone()), Net::FALSE)),
             Constant::Zero => self.build(ty, |ty| self.zero_lane(ty)),
             Constant::Poison => self.build(ty, |ty| Lane { poison: Net::TRUE, ..self.zero_lane(ty) }),
-            Constant::Undef => self.build(ty, |ty| self.any_lane(self.chooser.get(), ty)),
+            Constant::Undef => self.build(ty, |ty| self.chosen_lane(ty)),
             Constant::Members(_) | Constant::Bytes(_) => {
                 self.leaves(ty)?;
                 let members = (0..types.member_count(ty).unwrap_or(0))
@@ -162,7 +205,7 @@ impl<'m> Model<'m> {
                 let lanes = members.map(|(ty, member)| Ok(self.constant(ty, &member)?.lanes));
                 Ok(Symbolic { ty, lanes: lanes.collect::<Modelled<Vec<_>>>()?.concat() })
             }
-            _ => Err(format!("the constant {} is not modelled", self.circuit.module.constant_name(ty, constant))),
+            _ => Err(format!("the constant {} is not modelled", self.module.get().constant_name(ty, constant))),
         }
     }
 
@@ -193,15 +236,20 @@ impl<'m> Model<'m> {
         Symbolic { ty: yes.ty, lanes: lanes.collect() }
     }
 
-    /// One of several values, as the semantics leave open.
-    pub fn pick_any(&self, values: &[Symbolic]) -> Symbolic {
+    /// One of several values, as the original chooses. Its first guess is the one at `likely`.
+    pub fn pick_any(&self, values: &[Symbolic], likely: usize) -> Symbolic {
         if let [only] = values {
             return only.clone();
         }
-        let (low, high) = values.split_at(values.len() / 2);
-        let (low, high) = (self.pick_any(low), self.pick_any(high));
-        let lanes = low.lanes.iter().zip(&high.lanes).map(|(&low, &high)| self.pick_lane(self.coin(), high, low));
-        Symbolic { ty: low.ty, lanes: lanes.collect() }
+        let (half, likely) = (values.len() / 2, likely % values.len());
+        let (low, high) =
+            (self.pick_any(&values[..half], likely), self.pick_any(&values[half..], likely.saturating_sub(half)));
+        let pick = |(&low, &high)| {
+            let coin = self.circuit.input(Role::Choice, Type::BOOL);
+            self.hints.borrow_mut().insert(coin, if likely < half { Net::FALSE } else { Net::TRUE });
+            self.pick_lane(coin, high, low)
+        };
+        Symbolic { ty: low.ty, lanes: low.lanes.iter().zip(&high.lanes).map(pick).collect() }
     }
 
     /// Whether `after` may stand for `before`.
@@ -271,7 +319,7 @@ impl<'m> Model<'m> {
         if lane.poison == Net::FALSE {
             return settled;
         }
-        self.pick_lane(lane.poison, self.any_lane(self.chooser.get(), ty), settled)
+        self.pick_lane(lane.poison, self.chosen_lane(ty), settled)
     }
 
     fn traps(&self, op: Op, operands: &[Lane]) -> Net {

@@ -40,11 +40,6 @@ impl Task<'_> {
             _ => Standing::Tested,
         }
     }
-
-    fn refutation(&mut self) -> Verdict {
-        self.search.shrink();
-        Verdict::Refuted(Box::new(self.search.obligation.counterexample(&self.search.values)))
-    }
 }
 
 fn operators(rule: &Rule) -> impl Iterator<Item = (&Term, Op, Flags)> {
@@ -106,7 +101,7 @@ impl Judge<'_, '_> {
             match task.search.enumerate(limit) {
                 Some(Trial::Holds) => task.is_proved = true,
                 None if !task.search.sample(self.options.samples) => {}
-                _ => return Err(task.refutation()),
+                _ => return Err(task.search.refutation()),
             }
         }
         Ok(())
@@ -129,7 +124,7 @@ impl Judge<'_, '_> {
                 width >= too_wide || left < self.options.resources / 16 || width > dearest.0 && left < 2 * dearest.1;
             match if is_hopeless { Proof::TooHard } else { session.prove(&mut task.search, left - left / 4) } {
                 Proof::Proved => task.is_proved = true,
-                Proof::Refuted => return Err(task.refutation()),
+                Proof::Refuted => return Err(task.search.refutation()),
                 Proof::TooHard => {
                     too_wide = too_wide.min(if is_hopeless { u32::MAX } else { width });
                     self.reason.get_or_insert_with(|| "the solver reached its limit".into());
@@ -160,7 +155,7 @@ impl Judge<'_, '_> {
                     if task.search.trial() == Trial::Fails
                         || !task.is_proved && task.search.sample(self.options.samples)
                     {
-                        return Err(task.refutation());
+                        return Err(task.search.refutation());
                     }
                 }
                 _ => never_holds = false,

@@ -55,6 +55,7 @@ struct Lowering<'r> {
     /// The flags of each operator, and whether it is poison because of attributes.
     promises: HashMap<TermId, (Promises, Net)>,
     variables: HashMap<TermId, Vec<Symbolic>>,
+    original_uses: HashMap<TermId, usize>,
     /// The terms that have one value wherever they stand.
     fixed: HashMap<TermId, Symbolic>,
     /// The terms that have one value in this place.
@@ -188,15 +189,14 @@ impl Lowering<'_> {
         }
         self.undef_uses += 1;
         Ok(match self.place {
-            Place::Original => model.pick_any(values),
+            Place::Original => {
+                let count = self.original_uses.entry(id).or_default();
+                *count += 1;
+                model.pick_any(values, *count - 1)
+            }
             Place::Replacement => {
-                let mut poison = values[0].lanes.iter().map(|lane| lane.poison);
-                let value = model.build(ty, |ty| Lane {
-                    poison: poison.next().unwrap_or(Net::FALSE),
-                    ..model.any_lane(Role::Free, ty)
-                })?;
-                values.push(value.clone());
-                value
+                values.push(model.another_value(ty, &values[0])?);
+                values[values.len() - 1].clone()
             }
             Place::Guard(combination) => {
                 let earlier = self.variables.iter().filter(|entry| *entry.0 < id).map(|entry| entry.1.len());
@@ -495,7 +495,7 @@ pub fn obligation(rule: &Rule, instance: &Instance, claim: Claim) -> Modelled<Ob
     let notes = [(claim.backwards, "from right to left"), (true, instance.target.description)];
     let notes =
         notes.iter().filter(|note| note.0 && !note.1.is_empty()).map(|note| (Net::TRUE, note.1.to_owned())).collect();
-    let (promises, variables, fixed, lowered) = Default::default();
+    let (promises, variables, original_uses, fixed, lowered) = Default::default();
     let lowering = Lowering {
         rule,
         instance,
@@ -507,6 +507,7 @@ pub fn obligation(rule: &Rule, instance: &Instance, claim: Claim) -> Modelled<Ob
         is_present,
         promises,
         variables,
+        original_uses,
         fixed,
         lowered,
         undef_uses: 0,

@@ -4,11 +4,7 @@ mod judge;
 mod lower;
 mod types;
 
-use std::sync::{Mutex, PoisonError};
-
-use rayon::prelude::*;
-
-use super::smt::{Session, Solver};
+use super::smt::{Session, Solver, in_parallel};
 use super::{Verdict, library};
 use crate::rules::{Rule, RuleSet};
 use crate::{Diagnostic, Error};
@@ -36,6 +32,12 @@ impl Options {
             enumerated_bits: if solver.is_some() || count > 100 { 10 } else { 14 },
             solver,
         }
+    }
+
+    /// The same for verifying `count` functions.
+    pub fn for_functions(count: usize, solver: Option<Solver>) -> Options {
+        let resources = (1_000_000_000 / count.max(1) as u64).clamp(3_000_000, 100_000_000);
+        Options { resources, samples: 200, ..Options::for_rules(count, solver) }
     }
 }
 
@@ -86,16 +88,11 @@ pub fn check_rules<'r>(
     options: &Options,
     progress: impl Fn(&Report) + Sync,
 ) -> Vec<Report<'r>> {
-    let idle: Mutex<Vec<Session>> = Mutex::default();
-    let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-    let check = |rule| {
-        let mut session = options.solver.as_ref().map(|solver| idle().pop().unwrap_or_else(|| Session::new(solver)));
-        let report = Report { rule, verdict: check_in(rule, options, session.as_mut()) };
-        idle().extend(session);
+    in_parallel(rules.into_iter().collect(), options.solver.as_ref(), |rule, session| {
+        let report = Report { rule, verdict: check_in(rule, options, session) };
         progress(&report);
         report
-    };
-    rules.into_iter().collect::<Vec<_>>().into_par_iter().with_max_len(1).map(check).collect()
+    })
 }
 
 /// Tests rules briefly and with no solver. The error holds a counterexample for each that is refuted.

@@ -4,6 +4,10 @@ mod encode;
 mod floats;
 mod process;
 
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
 pub use process::{Answer, Session, Solver};
 
 use super::circuit::Net;
@@ -21,6 +25,23 @@ pub enum Proof {
     /// The solver used up its resources.
     TooHard,
     Unknown(String),
+}
+
+/// Works on items in parallel, with one solver process for each thread.
+pub fn in_parallel<T: Send, R: Send>(
+    items: Vec<T>,
+    solver: Option<&Solver>,
+    work: impl Fn(T, Option<&mut Session>) -> R + Sync,
+) -> Vec<R> {
+    let idle: Mutex<Vec<Session>> = Mutex::default();
+    let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+    let work = |item| {
+        let mut session = solver.map(|solver| idle().pop().unwrap_or_else(|| Session::new(solver)));
+        let result = work(item, session.as_mut());
+        idle().extend(session);
+        result
+    };
+    items.into_par_iter().with_max_len(1).map(work).collect()
 }
 
 impl Session {
@@ -46,11 +67,13 @@ impl Session {
         let c = obligation.circuit();
         let choices: Vec<Net> = search.choices.iter().map(|choice| choice.0).collect();
         let mut goals = vec![obligation.assumed];
-        let mut witness =
-            search.guess.clone().unwrap_or_else(|| search.choices.iter().map(|choice| choice.1[0]).collect());
+        let mut witness: Vec<Net> = search.choices.iter().map(|choice| choice.1[0]).collect();
+        let fails_under =
+            |witness: Vec<Net>| c.not(c.substitute(obligation.holds, choices.iter().copied().zip(witness)));
+        goals.extend(search.guess.clone().map(fails_under));
         let end = self.spent + limit;
         for _ in 0..MAX_ROUNDS {
-            goals.push(c.not(c.substitute(obligation.holds, choices.iter().copied().zip(witness))));
+            goals.push(fails_under(witness));
             match self.satisfy(search, &goals, end.saturating_sub(self.spent)) {
                 Answer::Satisfiable(_) => {}
                 Answer::Unsatisfiable => return Proof::Proved,
