@@ -31,7 +31,7 @@ impl Session<'_> {
             && let Some(choice) = self.choose(value, id, &local, true)
         {
             self.apply_choice(value, &choice, &mut Self::register);
-            self.progress.unsettled = true;
+            self.progress.unsettled += 1;
             form = choice.form();
         }
         if self.function[value].op.is_pure() {
@@ -39,7 +39,7 @@ impl Session<'_> {
                 Some(twin) => {
                     self.share(twin, self.function[value].flags);
                     self.replace(value, Some(twin));
-                    self.progress.unsettled = true;
+                    self.progress.unsettled += 1;
                 }
                 None => self.register(value, form),
             }

@@ -3,6 +3,8 @@
 //! An [`Id`] here is always that of one node, as egg first numbered it. The *forms* of a node are the node itself and
 //! all that its edges lead to. Any form may stand for it. Facts belong to a node, and cross only an equality.
 
+use std::hash::{Hash, Hasher};
+
 use egg::{Analysis, DidMerge, EGraph, Id, Justification, Language};
 use smallvec::SmallVec;
 
@@ -11,7 +13,7 @@ use crate::ir::{Flags, Op, Type, Value};
 use crate::rules::Head;
 
 /// A pure operator applied to other nodes, or a leaf that stands for a value of the function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Node {
     /// The operator. That of a leaf is `Constant`, `Call`, or `Argument` for anything else.
     pub op: Op,
@@ -20,7 +22,7 @@ pub struct Node {
     /// The type of the result.
     pub ty: Type,
     arity: u8,
-    /// A leaf keeps its value in the first slot.
+    /// A leaf keeps its value in the first slot, and in the second what tells it from earlier leaves of that value.
     slots: [Id; 3],
 }
 
@@ -29,10 +31,6 @@ impl Node {
     pub fn new(op: Op, flags: Flags, ty: Type, operands: &[Id]) -> Node {
         let slots = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
         Node { op, flags, ty, arity: operands.len() as u8, slots }
-    }
-
-    pub(super) fn leaf(op: Op, ty: Type, value: Value) -> Node {
-        Node { arity: 0, ..Node::new(op, Flags::empty(), ty, &[Id::from(value.index())]) }
     }
 
     /// The value that a leaf stands for.
@@ -49,6 +47,14 @@ impl Node {
     pub fn swapped(&self) -> Option<Node> {
         let [a, b, c] = self.slots;
         Some(Node { op: self.op.swapped()?, slots: [b, a, c], ..*self })
+    }
+}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [a, b, c] = self.slots.map(|slot| usize::from(slot) as u64);
+        state.write_u64(a << 32 | b);
+        state.write_u64(c << 32 | u64::from(self.flags.bits() ^ self.ty.width() << 16) << 8 | self.op as u64);
     }
 }
 
@@ -146,6 +152,14 @@ pub(super) struct NodeInfo {
     edges: Option<(u32, u32)>,
     /// Whether the rules have been tried on it.
     pub explored: bool,
+    /// A hash of the last branch facts under which they found nothing more.
+    pub barren_scope: u32,
+}
+
+impl NodeInfo {
+    fn new(facts: Facts, head: Head, height: u32) -> NodeInfo {
+        NodeInfo { facts, head, height, edges: None, explored: false, barren_scope: 0 }
+    }
 }
 
 /// The e-graph of one function.
@@ -156,11 +170,13 @@ pub struct Graph {
     /// Each edge, and the next of the same node.
     edges: Vec<(Edge, Option<u32>)>,
     has_new_equalities: bool,
+    /// Whether an object may lie at null, so that `inbounds` says nothing about it.
+    pub(super) null_is_valid: bool,
 }
 
 impl Graph {
-    pub(super) fn with_capacity(nodes: usize) -> Graph {
-        Graph { infos: Vec::with_capacity(nodes), ..Graph::default() }
+    pub(super) fn new(nodes: usize, null_is_valid: bool) -> Graph {
+        Graph { infos: Vec::with_capacity(nodes), null_is_valid, ..Graph::default() }
     }
 
     /// The number of nodes. Their ids count up from zero.
@@ -200,11 +216,11 @@ impl Graph {
         self.info(id).height == 0
     }
 
-    /// Adds a leaf that is not in the graph yet.
-    pub(super) fn add_leaf(&mut self, leaf: Node, head: Head, facts: Facts) -> Id {
-        let height = u32::from(leaf.op != Op::Constant);
-        self.infos.push(NodeInfo { facts, head, height, edges: None, explored: false });
-        self.egraph.add_uncanonical(leaf)
+    /// Adds a new leaf for a value.
+    pub(super) fn add_leaf(&mut self, op: Op, ty: Type, value: Value, head: Head, facts: Facts) -> Id {
+        let slots = [Id::from(value.index()), Id::from(self.len()), Id::default()];
+        self.infos.push(NodeInfo::new(facts, head, u32::from(op != Op::Constant)));
+        self.egraph.add_uncanonical(Node { op, flags: Flags::empty(), ty, arity: 0, slots })
     }
 
     /// One operand order for each commutative node: constants last, and otherwise the older first.
@@ -220,10 +236,15 @@ impl Graph {
         if usize::from(id) == self.infos.len() {
             let operands: SmallVec<[Facts; 3]> = node.operands().iter().map(|&operand| *self.facts(operand)).collect();
             let height = node.operands().iter().map(|&operand| self.info(operand).height).max().unwrap_or(0) + 1;
-            let facts = transfer(node.op, node.flags, node.ty, &operands);
-            self.infos.push(NodeInfo { facts, head: Head::of_op(node.op), height, edges: None, explored: false });
+            let facts = self.transfer(&node, &operands);
+            self.infos.push(NodeInfo::new(facts, Head::of_op(node.op), height));
         }
         id
+    }
+
+    /// What holds of a node whose operands have these facts.
+    pub(super) fn transfer(&self, node: &Node, operands: &[Facts]) -> Facts {
+        transfer(node.op, if self.null_is_valid { node.flags - Flags::INBOUNDS } else { node.flags }, node.ty, operands)
     }
 
     /// The class of a node, if it is in the graph.

@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 use super::graph::{Form, Forms, Node};
 use super::session::Session;
 use crate::facts::{Facts, Orders, flags_that_hold};
-use crate::ir::{Constant, Flags, Op, Type, Value};
-use crate::rules::{Group, Head, Pattern, Rule, TermId, TermKind, VariableKind};
+use crate::ir::{Constant, Flags, FloatFormat, Op, Shape, Type, Value};
+use crate::rules::{Group, Head, Literal, Pattern, Rule, TermId, TermKind, VariableKind};
 use crate::target::library::CFunction;
 
 /// How many ways of matching one rule at one node are kept.
@@ -88,6 +88,29 @@ impl<'a> Session<'a> {
         self.graph.forms(id, if self.is_greedy() { 1 } else { self.context.settings.budget.forms })
     }
 
+    /// Rules are proved for plain addresses with nothing at null, and not for the pair of doubles that is `ppc_fp128`.
+    fn rules_hold_for(&self, rule: &Rule, ty: Type) -> bool {
+        let has = |test: &dyn Fn(&TermKind) -> bool| rule.terms.iter().any(|term| test(&term.kind));
+        if ty.format() == Some(FloatFormat::DoubleDouble) {
+            return !has(
+                &|kind| matches!(kind, TermKind::Op { op, .. } if op.shape() != Shape::Select && *op != Op::Freeze),
+            );
+        }
+        let sees_address = || {
+            has(
+                &|kind| matches!(kind, TermKind::Op { op, .. } if op.is_int_compare() || matches!(op, Op::PtrToInt | Op::PtrToAddr | Op::IntToPtr)),
+            )
+        };
+        let trusts_null = || {
+            has(&|kind| matches!(kind, TermKind::Literal(Literal::Null)))
+                && has(&|kind| matches!(kind, TermKind::Op { op: Op::Gep, .. }))
+        };
+        !ty.is_pointer()
+            || matches!(rule[rule.right].kind, TermKind::Evaluate | TermKind::Known)
+            || (self.context.module.layout.is_integral(ty) || !sees_address())
+                && !(self.graph.null_is_valid && trusts_null())
+    }
+
     /// Adds each match of the group's rules at `subject` to `found`.
     pub fn find_matches(&self, group: &Group, subject: &Subject, found: &mut Vec<Match<'a>>) {
         let heads_of = |&operand: &Id| match self.graph.has_edges(operand) {
@@ -144,7 +167,10 @@ impl<'a> Attempt<'_, 'a> {
         let is_modelled = !ty.is_float()
             || self.session.environment.ieee_floats
             || matches!(rule[rule.right].kind, TermKind::Evaluate | TermKind::Primitive(_));
-        is_modelled && rule.admits(variable, ty, &self.session.context.library)
+        let is_usual = ty.is_int() || ty == Type::PTR && self.session.has_plain_pointers;
+        is_modelled
+            && (is_usual || self.session.rules_hold_for(rule, ty))
+            && rule.admits(variable, ty, &self.session.context.library)
     }
 
     /// Checks that an operator has the flags that the term demands, or could have them.

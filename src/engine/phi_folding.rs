@@ -56,7 +56,7 @@ impl Session<'_> {
         self.replace(value, Some(result));
         self.retire(&folded);
         self.progress.rewrites += 1;
-        self.progress.unsettled = true;
+        self.progress.unsettled += 1;
         true
     }
 

@@ -43,7 +43,7 @@ impl Session<'_> {
     pub fn visit_phi(&mut self, phi: Value) {
         if let Some(only) = self.only_input(phi) {
             let has_back_edge = self.function[phi].targets.iter().any(|from| !self.reached[from.index()]);
-            self.progress.unsettled |= has_back_edge;
+            self.progress.unsettled += usize::from(has_back_edge);
             return self.replace(phi, Some(only));
         }
         let Some(mut facts) = self.phi_facts.remove(&phi) else { return };
@@ -111,7 +111,9 @@ impl Session<'_> {
                 }
             }
             Op::LShr => facts.umax = start.umax,
-            Op::Gep if step.flags.contains(Flags::INBOUNDS) && step.ty == Type::PTR => facts.umin = start.umin.min(1),
+            Op::Gep if step.flags.contains(Flags::INBOUNDS) && step.ty == Type::PTR && self.has_plain_pointers => {
+                facts.umin = start.umin.min(1)
+            }
             _ => {}
         }
         unknown.intersect(facts)

@@ -1,11 +1,14 @@
 //! The order of the passes over one function.
 
 use super::report::{Report, Size, Stage, StopReason, Stopwatch};
-use super::session::{Context, Progress, Session};
+use super::session::{Carried, Context, Progress, Session};
 use super::{addresses, constants, control, memory};
 use crate::Error;
 use crate::ir::{Edit, Function, Marks, Op, SymbolId};
 use crate::target::bpf;
+
+/// Another pass is made only if the last one changed one instruction in so many. Below that it would find next to nothing.
+const INSTRUCTIONS_PER_CHANGE: usize = 40;
 
 impl Context<'_> {
     pub fn size(&self, function: &Function) -> Size {
@@ -86,16 +89,17 @@ impl Context<'_> {
         progress.changed |= self.fold_expressions(function);
         addresses::split_addresses(self.module, function);
         let mut uses = control::simplify(self, function, progress);
+        let mut carried = None;
         for _ in 0..self.settings.budget.passes {
             watch.lap(Stage::CleanUp, &mut progress.report);
-            progress.unsettled = false;
-            self.rewrite(function, uses, progress, watch);
+            progress.unsettled = 0;
+            carried = self.rewrite(function, uses, carried, progress, watch);
             uses = control::simplify(self, function, progress);
             if memory::remove_dead_stores(self.module, function) {
                 progress.changed = true;
                 uses = function.sweep();
             }
-            if !progress.unsettled {
+            if progress.unsettled * INSTRUCTIONS_PER_CHANGE < function.instruction_count() {
                 break;
             }
         }
@@ -109,8 +113,16 @@ impl Context<'_> {
         watch.lap(Stage::CleanUp, &mut progress.report);
     }
 
-    fn rewrite(&self, function: &mut Function, uses: Vec<u32>, progress: &mut Progress, watch: &mut Stopwatch) {
+    fn rewrite(
+        &self,
+        function: &mut Function,
+        uses: Vec<u32>,
+        carried: Option<Carried>,
+        progress: &mut Progress,
+        watch: &mut Stopwatch,
+    ) -> Option<Carried> {
         let mut session = Session::new(self, function, uses, progress);
+        carried.into_iter().for_each(|earlier| session.resume(earlier));
         session.walk();
         let rounds = if session.is_greedy() { 0 } else { self.settings.budget.rounds };
         if rounds > 0 && (0..rounds).all(|_| session.saturate_round()) {
@@ -122,7 +134,9 @@ impl Context<'_> {
             control::drop_cases(session.function, switch, &dead);
             session.progress.changed = true;
         }
-        drop(session);
+        // Rounds go over every node, so they start each pass from a graph without stale ones.
+        let carried = Some(session.finish()).filter(|_| rounds == 0);
         watch.lap(Stage::Extract, &mut progress.report);
+        carried
     }
 }

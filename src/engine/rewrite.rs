@@ -26,13 +26,15 @@ impl<'a> Session<'a> {
     /// Applies the rules to the node of the instruction that is being visited, and then to what they add.
     pub fn explore(&mut self, root: Id, sees_scope: bool) -> LocalEdges {
         let mut local = LocalEdges::new();
-        if self.graph.info(root).explored && !sees_scope {
+        let scope = if sees_scope { self.scope.fingerprint(&self.graph, root) } else { 0 };
+        if self.graph.info(root).explored && (!sees_scope || self.graph.info(root).barren_scope == scope) {
             return local;
         }
         let first_new = self.graph.len();
         self.apply_rules(root, true, &mut local);
         // What held here may hold everywhere, and then has to be found again at other sites.
         self.graph.info_mut(root).explored = local.is_empty();
+        self.graph.info_mut(root).barren_scope = scope;
         if self.graph.len() > first_new {
             self.explore_new_nodes(first_new);
         }

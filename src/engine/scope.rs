@@ -72,6 +72,18 @@ impl Scope {
         if a <= b { known } else { known.swapped() }
     }
 
+    /// A hash of what is known just here of a node and its operands. It is the same in every run.
+    pub fn fingerprint(&self, graph: &Graph, id: Id) -> u32 {
+        let operands = graph.node(id).operands();
+        let orders = if let [a, b] = *operands { self.orders(a, b).bits() } else { 0 };
+        let known = operands.iter().chain([&id]).filter_map(|&id| Some((usize::from(id) as u64, self.get(id)?)));
+        let words = known.flat_map(|(id, facts)| {
+            [id, facts.zeros, facts.ones, facts.umin, facts.umax, facts.smin as u64, facts.smax as u64]
+        });
+        (words.fold(orders.into(), |hash: u64, word| (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+            >> 32) as u32
+    }
+
     /// Brings what is known here of a node's operands up to the node. Returns whether anything is known just here.
     pub fn derive(&mut self, graph: &Graph, id: Id) -> bool {
         let node = graph.node(id);
@@ -80,7 +92,7 @@ impl Scope {
         }
         let operands: SmallVec<[Facts; 3]> =
             node.operands().iter().map(|&operand| self.facts(graph, operand)).collect();
-        let mut derived = transfer(node.op, node.flags, node.ty, &operands);
+        let mut derived = graph.transfer(node, &operands);
         match (node.op, node.operands()) {
             (op, &[a, b]) if op.is_int_compare() => {
                 let orders = self.orders(a, b).intersect(Orders::between(&operands[0], &operands[1]));

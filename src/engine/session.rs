@@ -44,10 +44,18 @@ pub struct Progress {
     pub stop: StopReason,
     /// How many rewrites have reached the code.
     pub rewrites: usize,
+    /// How many walks there have been.
+    pub passes: u32,
     /// Whether the code has changed at all.
     pub changed: bool,
-    /// Whether it has changed in a way that the walk has not seen yet.
-    pub unsettled: bool,
+    /// How many changes it has had that the walk has not seen yet.
+    pub unsettled: usize,
+}
+
+/// What outlasts a pass. An edge holds wherever its node is computed, for as long as the facts of the leaves do.
+pub struct Carried {
+    graph: Graph,
+    leaves: Vec<Option<Id>>,
 }
 
 /// One lowering of a function into a graph. The function's blocks and edges stay as they are while it lasts.
@@ -63,6 +71,8 @@ pub struct Session<'a> {
     /// The block that is being visited.
     pub block: BlockId,
     pub graph: Graph,
+    /// Whether every rule about pointers holds for those of address space 0.
+    pub has_plain_pointers: bool,
     pub scope: Scope,
     /// What would hold if a condition did. It is empty between guards.
     pub hypothesis: RefCell<Scope>,
@@ -70,6 +80,8 @@ pub struct Session<'a> {
     pub placement: Placement,
     /// The node of each value that has one. A value always refines its node.
     nodes: Vec<Option<Id>>,
+    /// The leaf that each value had last, in this pass or an earlier one.
+    leaves: Vec<Option<Id>>,
     /// For each phi, what holds of the inputs seen so far.
     pub phi_facts: HashMap<Value, Facts>,
     /// The forms that rest on what is known just where a value stands.
@@ -89,10 +101,8 @@ impl<'a> Session<'a> {
         progress: &'a mut Progress,
     ) -> Session<'a> {
         let cfg = Cfg::new(function);
-        let (budget, size) = (
-            &context.settings.budget,
-            function.order.iter().map(|&block| function[block].instructions.len()).sum::<usize>(),
-        );
+        let null_is_valid = context.module.symbol(function.symbol).attributes.marks.contains(Marks::NULL_IS_VALID);
+        let (budget, size) = (&context.settings.budget, function.instruction_count());
         Session {
             context,
             progress,
@@ -101,18 +111,29 @@ impl<'a> Session<'a> {
             cfg,
             reached: vec![false; function.block_count()],
             block: BlockId::ENTRY,
-            graph: Graph::with_capacity(size + 8),
+            graph: Graph::new(size + 8, null_is_valid),
+            has_plain_pointers: !null_is_valid && context.module.layout.is_integral(Type::PTR),
             scope: Scope::default(),
             hypothesis: RefCell::default(),
             memory: KnownMemory::new(function),
             placement: Placement::new(uses),
             nodes: vec![None; function.value_count()],
+            leaves: Vec::new(),
             phi_facts: HashMap::new(),
             local_edges: HashMap::new(),
             dead_cases: Vec::new(),
             fuel: budget.nodes.saturating_add(budget.growth.saturating_mul(size)),
             function,
         }
+    }
+
+    /// Takes over the graph of the pass before, so that no rule is tried twice on one node.
+    pub fn resume(&mut self, earlier: Carried) {
+        (self.graph, self.leaves) = (earlier.graph, earlier.leaves);
+    }
+
+    pub fn finish(self) -> Carried {
+        Carried { graph: self.graph, leaves: self.leaves }
     }
 
     pub fn is_greedy(&self) -> bool {
@@ -152,17 +173,25 @@ impl<'a> Session<'a> {
     }
 
     /// The node of a value that has been visited. Leaves are added only when something needs them.
+    #[inline]
     pub fn node_of(&mut self, value: Value) -> Id {
-        if let Some(id) = self.known_node(value) {
-            return id;
-        }
+        self.known_node(value).unwrap_or_else(|| self.add_leaf(value))
+    }
+
+    fn add_leaf(&mut self, value: Value) -> Id {
         let instruction = &self.function[value];
         let (op, head) = match (&instruction.detail, instruction.op) {
             (Detail::Constant(constant), _) => (Op::Constant, Head::of_constant(constant)),
             (_, Op::Call) => (Op::Call, Head::of_op(Op::Call)),
             _ => (Op::Argument, Head::of_op(Op::Argument)),
         };
-        let id = self.graph.add_leaf(Node::leaf(op, instruction.ty, value), head, self.leaf_facts(value));
+        let (ty, facts) = (instruction.ty, self.leaf_facts(value));
+        if self.leaves.len() <= value.index() {
+            self.leaves.resize(self.function.value_count() + 16, None);
+        }
+        let earlier = self.leaves[value.index()].filter(|&id| op == Op::Constant || *self.graph.facts(id) == facts);
+        let id = earlier.unwrap_or_else(|| self.graph.add_leaf(op, ty, value, head, facts));
+        self.leaves[value.index()] = Some(id);
         self.set_node(value, id);
         id
     }

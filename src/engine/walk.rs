@@ -20,6 +20,7 @@ const LEARNT_CASES: usize = 32;
 impl Session<'_> {
     /// Visits each block that can run.
     pub fn walk(&mut self) {
+        self.progress.passes += 1;
         let mut open: Vec<(BlockId, Mark)> = Vec::new();
         for position in 0..self.dominators.preorder().len() {
             let block = self.dominators.preorder()[position];

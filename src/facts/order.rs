@@ -52,6 +52,11 @@ impl Orders {
         Orders(possible.iter().fold(0, |set, &(order, is_possible)| set | (order * u8::from(is_possible))))
     }
 
+    /// One bit for each order.
+    pub fn bits(self) -> u8 {
+        self.0
+    }
+
     /// Those in both sets.
     pub fn intersect(self, other: Orders) -> Orders {
         Orders(self.0 & other.0)

@@ -48,6 +48,7 @@ impl Function {
     }
 
     /// What stands for `value` now.
+    #[inline]
     pub fn resolve(&self, mut value: Value) -> Value {
         while let Instruction { op: Op::Removed, operands, .. } = &self[value]
             && let Some(&replacement) = operands.first()
@@ -58,12 +59,20 @@ impl Function {
     }
 
     /// What stands for one operand of `value` now.
+    #[inline]
     pub fn operand(&self, value: Value, index: usize) -> Value {
         self.resolve(self[value].operands[index])
     }
 
     /// Points the operands of `value` at what stands for them now.
+    #[inline]
     pub fn resolve_operands(&mut self, value: Value) {
+        if self[value].operands.iter().any(|&operand| self[operand].op == Op::Removed) {
+            self.forward_operands(value);
+        }
+    }
+
+    fn forward_operands(&mut self, value: Value) {
         for index in 0..self[value].operands.len() {
             let operand = self[value].operands[index];
             if self[operand].op == Op::Removed {
@@ -211,13 +220,17 @@ impl Function {
         let mut uses = vec![0u32; self.values.len()];
         let mut live = vec![false; self.values.len()];
         let mut pending = Vec::with_capacity(self.values.len() / 2);
-        for value in self.instructions().filter(|&value| is_root(&self[value])) {
-            live[value.index()] = true;
-            pending.push(value);
+        for &block in &self.order {
+            for &value in &self.blocks[block.index()].instructions {
+                if is_root(&self.values[value.index()]) {
+                    live[value.index()] = true;
+                    pending.push(value);
+                }
+            }
         }
         while let Some(value) = pending.pop() {
             self.resolve_operands(value);
-            for &operand in &self[value].operands {
+            for &operand in self.values[value.index()].operands.as_slice() {
                 uses[operand.index()] += 1;
                 if !std::mem::replace(&mut live[operand.index()], true) {
                     pending.push(operand);

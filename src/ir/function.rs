@@ -220,8 +220,10 @@ impl Instruction {
     }
 
     /// Whether the instruction can go when nothing uses its result.
+    #[inline]
     pub fn is_removable(&self) -> bool {
         match self.op {
+            op if op.is_pure() => true,
             Op::Phi | Op::GetElementPtr | Op::OpaqueValue | Op::Alloca => true,
             Op::Load => self.is_plain(),
             Op::Call => self.call().is_some_and(|call| {
@@ -230,7 +232,7 @@ impl Instruction {
                     && !call.marks.intersects(Marks::MUSTTAIL | Marks::BUNDLES)
                     && self.ty != Type::TOKEN
             }),
-            op => op.is_pure(),
+            _ => false,
         }
     }
 
@@ -322,6 +324,11 @@ impl Function {
     /// Every instruction, in the order that they are written.
     pub fn instructions(&self) -> impl Iterator<Item = Value> {
         self.order.iter().flat_map(|&block| self[block].instructions.iter().copied())
+    }
+
+    /// How many instructions the blocks hold.
+    pub fn instruction_count(&self) -> usize {
+        self.order.iter().map(|&block| self[block].instructions.len()).sum()
     }
 
     /// The last instruction of a block that is not deleted.

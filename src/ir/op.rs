@@ -3,10 +3,7 @@
 // Flags and operators are named as in LLVM, whose reference documents them.
 #![allow(missing_docs)]
 
-use std::sync::LazyLock;
-
 use bitflags::bitflags;
-use hashbrown::HashMap;
 
 use super::{Kind, Type};
 
@@ -69,7 +66,10 @@ impl Flags {
 
     /// The flags that a word stands for.
     pub fn named(word: &str) -> Option<Flags> {
-        Flags::SPELLINGS.iter().find(|(name, _)| *name == word).map(|&(_, flags)| flags)
+        Flags::SPELLINGS
+            .iter()
+            .find(|(name, _)| name.as_bytes().first() == word.as_bytes().first() && *name == word)
+            .map(|&(_, flags)| flags)
     }
 
     /// The fewest words that spell these flags.
@@ -163,10 +163,17 @@ macro_rules! operators {
                 match self { $($(Op::$op => $name,)*)* }
             }
 
+            /// The operator that rules call `name`.
+            pub fn named(name: &str) -> Option<Op> {
+                match name { $($($name => Some(Op::$op),)*)* _ => None }
+            }
+
             /// How the operator is typed.
+            #[inline]
             pub fn shape(self) -> Shape {
                 use {Domain::*, Shape::*};
-                match self { $($(Op::$op)|* => $shape,)* }
+                static SHAPES: &[Shape] = &[$($({ let _ = Op::$op; $shape },)*)*];
+                SHAPES[self as usize]
             }
 
             /// Whether LLVM writes this as a call of `llvm.NAME`.
@@ -265,13 +272,6 @@ operators! {
 }
 
 impl Op {
-    /// The operator that rules call `name`.
-    pub fn named(name: &str) -> Option<Op> {
-        static BY_NAME: LazyLock<HashMap<&str, Op>> =
-            LazyLock::new(|| Op::ALL.iter().map(|&op| (op.name(), op)).collect());
-        BY_NAME.get(name).copied()
-    }
-
     /// The name after `llvm.`, or after `icmp` or `fcmp`, or of the instruction.
     pub fn llvm_name(self) -> &'static str {
         if self == Op::FTrunc || self.shape() == Shape::Compare(Domain::Float) {

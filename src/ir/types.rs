@@ -107,11 +107,14 @@ impl Type {
     }
 
     /// The scalar type that LLVM spells `name`.
+    #[inline]
     pub fn named(name: &str) -> Option<Type> {
         match name.as_bytes() {
             b"ptr" => Some(Type::PTR),
             b"i32" => Some(Type::I32),
             b"i64" => Some(Type::I64),
+            b"i8" => Some(Type::I8),
+            b"i1" => Some(Type::BOOL),
             [b'i', b'0'..=b'9', ..] => {
                 name[1..].parse().ok().filter(|width| (1..=Type::MAX_WIDTH).contains(width)).map(Type::int)
             }

@@ -43,7 +43,7 @@ impl Flow<'_> {
             let input =
                 if input == phi { self.function.constant(self.function[phi].ty, Constant::Poison) } else { input };
             self.replace(phi, input);
-            self.progress.unsettled = true;
+            self.progress.unsettled += 1;
         }
         let jump = self.function.terminator(block);
         let moved = std::mem::take(&mut self.function[next].instructions);

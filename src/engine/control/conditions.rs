@@ -97,7 +97,7 @@ impl Flow<'_> {
             self.unlink(head, next);
             self.set_terminator(head, Op::Branch, &[both], &if is_on_true { [other, common] } else { [common, other] });
             self.delete(next);
-            self.progress.unsettled = true;
+            self.progress.unsettled += 1;
             return true;
         }
         false

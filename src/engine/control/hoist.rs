@@ -74,7 +74,7 @@ impl Flow<'_> {
             self.replace(twin, hoisted);
         }
         arms.into_iter().for_each(|arm| self.touch(arm));
-        self.progress.unsettled = true;
+        self.progress.unsettled += 1;
         true
     }
 }
@@ -112,7 +112,7 @@ pub fn share_free_values(function: &mut Function) -> bool {
     for &block in dominators.preorder() {
         for position in 0..function[block].instructions.len() {
             let value = function[block].instructions[position];
-            if !function[value].op.is_pure() {
+            if !is_free(function, value) {
                 continue;
             }
             function.resolve_operands(value);
@@ -120,8 +120,7 @@ pub fn share_free_values(function: &mut Function) -> bool {
                 .entry(twin_key(function[value].op, function[value].ty, &function[value].operands))
                 .or_insert(value);
             let mut home = function[*twin].block;
-            if *twin == value || !dominators.dominates(home, block) && !is_free(function, value) {
-                *twin = value;
+            if *twin == value {
                 continue;
             }
             while !dominators.dominates(home, block)

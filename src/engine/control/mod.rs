@@ -16,7 +16,7 @@ pub use hoist::share_free_values;
 pub use prune::{decided_target, drop_cases};
 
 use super::session::{Context, Progress};
-use crate::ir::{BlockId, Function};
+use crate::ir::{BlockId, Function, Op};
 
 /// How often all blocks are gone over.
 const SWEEPS: usize = 6;
@@ -41,7 +41,7 @@ pub fn simplify(context: &Context, function: &mut Function, progress: &mut Progr
             }
         }
         if flow.may_reshape() {
-            changed_now |= flow.thread_jumps() | flow.merge_exits();
+            changed_now |= flow.thread_jumps() | (flow.progress.passes > 0 && flow.merge_exits());
         }
         changed |= changed_now;
         if !changed_now {
@@ -64,16 +64,23 @@ impl Flow<'_> {
     }
 
     fn simplify_block(&mut self, block: BlockId) -> bool {
-        self.simplify_terminator(block)
-            || self.absorb_successor(block)
-            || self.skip_if_empty(block)
-            || self.simplify_invoke(block)
-            || self.may_reshape()
-                && (self.extend_switch(block)
-                    || self.merge_tests(block)
-                    || self.hoist_common(block)
-                    || self.make_selects(block)
-                    || self.sink_phi_inputs(block)
-                    || self.sink_effects(block))
+        let may_reshape = self.may_reshape();
+        // Equal work has equal operands only once the walk has shared those.
+        let may_merge = may_reshape && self.progress.passes > 0;
+        let changed = match self.terminator(block).op {
+            Op::Jump => self.absorb_successor(block) || self.skip_if_empty(block),
+            Op::Invoke => self.simplify_invoke(block),
+            Op::Branch | Op::Switch => {
+                self.simplify_terminator(block)
+                    || may_reshape && self.extend_switch(block)
+                    || may_merge && (self.merge_tests(block) || self.hoist_common(block))
+                    || may_reshape && self.make_selects(block)
+            }
+            _ => false,
+        };
+        changed
+            || may_reshape
+                && self.predecessors(block).len() > 1
+                && (self.sink_phi_inputs(block) || may_merge && self.sink_effects(block))
     }
 }

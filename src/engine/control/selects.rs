@@ -83,7 +83,7 @@ impl Flow<'_> {
         arms().for_each(|arm| self.delete(arm));
         self.set_terminator(head, Op::Jump, &[], &[join]);
         self.link(head, join, &inputs);
-        self.progress.unsettled = true;
+        self.progress.unsettled += 1;
         true
     }
 }

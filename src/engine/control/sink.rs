@@ -135,7 +135,7 @@ impl Flow<'_> {
         }
         twins.iter().for_each(|&twin| self.remove(twin));
         sources.iter().for_each(|&source| self.touch(source));
-        self.progress.unsettled |= self.function[merged].op.is_pure();
+        self.progress.unsettled += usize::from(self.function[merged].op.is_pure());
     }
 
     /// Turns a phi of like pure instructions into one such instruction on phis, wherever those stand.

@@ -111,7 +111,12 @@ impl Flow<'_> {
 
     /// Threads what can be threaded at once. Returns whether anything was.
     pub fn thread_jumps(&mut self) -> bool {
-        let blocks = self.function.order.iter().copied().filter(|&block| self.exists(block));
+        let blocks = self
+            .function
+            .order
+            .iter()
+            .copied()
+            .filter(|&block| self.predecessors(block).len() > 1 && self.exists(block) && !self.is_header(block));
         let mut candidates: Vec<Candidate> = blocks.filter_map(|block| self.candidate(block)).collect();
         if candidates.is_empty() {
             return false;
@@ -140,7 +145,7 @@ impl Flow<'_> {
             }
         }
         self.may_have_orphans |= !candidates.is_empty();
-        self.progress.unsettled |= !candidates.is_empty();
+        self.progress.unsettled += candidates.len();
         !candidates.is_empty()
     }
 

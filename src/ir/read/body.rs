@@ -43,6 +43,8 @@ pub struct BodyParser<'m> {
     pub parser: Parser<'m>,
     pub function: Function,
     pub result: Type,
+    /// Where the text ended before the last comma that might have led to more operands.
+    pub operands_end: u32,
     scope: Scope<'m>,
     /// The debug records read since the last instruction.
     waiting_records: Option<(u32, u32)>,
@@ -59,11 +61,17 @@ impl Module {
         let mut function = Function::new(id);
         function.values.reserve(expected_values);
         function.order.clear();
+        function.order.reserve(expected_values / 4);
+        function.blocks.reserve(expected_values / 4);
+        function.attachments.reserve(expected_values / 2);
+        function.constants.reserve(expected_values.min(2048) / 4);
+        function.holes.reserve(expected_values);
         let scope = Scope { numbered: vec![None; expected_values * 2], ..Scope::default() };
         let mut reader = BodyParser {
             parser: Parser::new(self, body),
             function,
             result: signature.result,
+            operands_end: 0,
             scope,
             waiting_records: None,
         };
@@ -82,6 +90,7 @@ impl Module {
 }
 
 impl<'m> BodyParser<'m> {
+    #[inline]
     fn binding(&mut self, name: Name) -> &mut Option<Binding> {
         let key = match name {
             Name::Number(number) if (number as usize) < self.scope.numbered.len() => {

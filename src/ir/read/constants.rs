@@ -163,7 +163,9 @@ impl Parser<'_> {
     /// The flags here that `op` may carry.
     pub fn flags(&mut self, op: Op) -> Flags {
         let (allowed, mut flags) = (op.allowed_flags(), Flags::empty());
+        // Most often a type follows at once, which is quicker to tell.
         while !allowed.is_empty()
+            && !matches!(self.word().as_bytes(), [] | b"ptr" | [.., b'0'..=b'9'])
             && let Some(flag) = Flags::named(self.word()).filter(|&flag| allowed.contains(flag))
         {
             flags |= flag;

@@ -58,6 +58,12 @@ impl BodyParser<'_> {
             },
         }
         instruction.span = self.parser.since(start);
+        if self.parser.token == Token::MetadataName {
+            if self.parser.slice(self.parser.previous) != "," {
+                return Err(self.parser.expected("`,`"));
+            }
+            instruction.span.end = self.operands_end;
+        }
         if instruction.holes.is_some() {
             instruction.holes = Some(Run::since(first_hole, &self.function.holes));
         } else {
@@ -76,13 +82,10 @@ impl BodyParser<'_> {
         Ok(Some(instruction))
     }
 
-    /// Passes a comma, unless attachments follow it.
+    /// Passes a comma, and says whether an operand follows it and not an attachment.
     fn more_operands(&mut self) -> bool {
-        self.parser.token == Token::Comma
-            && self.parser.remainder().trim_ascii_start().first() != Some(&b'!')
-            && (self.parser.remainder().get(1).is_some_and(u8::is_ascii_alphanumeric)
-                || self.parser.peek() != Token::MetadataName)
-            && self.parser.eat(Token::Comma)
+        self.operands_end = self.parser.previous.end;
+        self.parser.eat(Token::Comma) && self.parser.token != Token::MetadataName
     }
 
     /// Reads a typed value as the next operand, and returns its type.

@@ -2,88 +2,188 @@
 
 use std::borrow::Cow;
 
-use logos::{FilterResult, Lexer, Logos, Skip};
-
-#[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(utf8 = false)]
-#[logos(skip r"[ \t\r\n]+")]
-#[logos(subpattern name = r"[-a-zA-Z$._0-9]+")]
-#[logos(subpattern quoted = r#""(?-u:[^"])*""#)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
-    #[regex(r"[a-zA-Z_][a-zA-Z0-9_.]*")]
     Word,
-    #[regex(r"%((?&name)|(?&quoted))")]
+    /// `%name`.
     Local,
-    #[regex(r"@((?&name)|(?&quoted))")]
+    /// `@name`.
     Global,
-    #[regex(r"\$((?&name)|(?&quoted))")]
+    /// `$name`.
     Comdat,
-    #[regex(r"((?&name)|(?&quoted)):")]
+    /// `name:`.
     Label,
-    #[regex(r"-?[0-9]+")]
     Integer,
-    #[regex(r"[-+]?[0-9]+\.[0-9]*([eE][-+]?[0-9]+)?|0x[HRKLM]?[0-9a-fA-F]+")]
     Float,
-    #[regex(r"(?&quoted)")]
     String,
-    #[regex(r"![0-9]+")]
+    /// `!7`.
     MetadataId,
-    #[regex(r"![-a-zA-Z$._\\][-a-zA-Z$._0-9\\]*")]
+    /// `!name`.
     MetadataName,
-    #[regex(r"#[0-9]+")]
+    /// `#7`.
     AttributeGroup,
-    #[regex(r"#dbg_[a-z_]+")]
+    /// `#dbg_value` and its kin.
     Record,
-    #[regex(r"\^[0-9]+")]
+    /// `^7`.
     Summary,
-    #[token("!")]
     Bang,
-    #[token("=")]
     Equals,
-    #[token(",")]
     Comma,
-    #[token("*")]
     Star,
-    #[token("|")]
-    #[token(":")]
+    /// `|` or `:`.
     Separator,
-    #[token("...")]
     Ellipsis,
-    #[token("(")]
     OpenParen,
-    #[token(")")]
     CloseParen,
-    #[token("[")]
     OpenBracket,
-    #[token("]")]
     CloseBracket,
-    #[token("{")]
     OpenBrace,
-    #[token("}")]
     CloseBrace,
-    #[token("<")]
     OpenAngle,
-    #[token(">")]
     CloseAngle,
-    /// Text that is no token. Comments are skipped, so one shows up only if it is never closed.
-    #[token(";", line_comment)]
-    #[token("/*", block_comment)]
+    /// Text that is no token, such as a string or comment that is never closed.
     Invalid,
     End,
 }
 
-fn line_comment(lexer: &mut Lexer<Token>) -> Skip {
-    lexer.bump(memchr::memchr(b'\n', lexer.remainder()).unwrap_or(lexer.remainder().len()));
-    Skip
+const DIGIT: u8 = 1;
+/// In a keyword.
+const WORD: u8 = 2;
+/// In a name without quotes.
+const NAME: u8 = 4;
+const SPACE: u8 = 8;
+
+static CLASSES: [u8; 256] = {
+    let (mut classes, mut byte) = ([0; 256], 0);
+    while byte < 128 {
+        classes[byte as usize] = match byte {
+            b'0'..=b'9' => DIGIT | WORD | NAME,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => WORD | NAME,
+            b'-' | b'$' => NAME,
+            b' ' | b'\t' | b'\r' | b'\n' => SPACE,
+            _ => 0,
+        };
+        byte += 1u8;
+    }
+    classes
+};
+
+/// The first position from `at` on whose byte is not of a class.
+#[inline(always)]
+fn skip(text: &[u8], mut at: usize, class: u8) -> usize {
+    while text.get(at).is_some_and(|&byte| CLASSES[usize::from(byte)] & class != 0) {
+        at += 1;
+    }
+    at
 }
 
-fn block_comment(lexer: &mut Lexer<Token>) -> FilterResult<(), ()> {
-    match memchr::memmem::find(lexer.remainder(), b"*/") {
-        Some(end) => {
-            lexer.bump(end + 2);
-            FilterResult::Skip
+/// The next token from `at` on, with its start and end.
+///
+/// It is written by hand because reading is a quarter of the whole run, and a generated lexer took twice as long.
+#[inline]
+pub fn next_token(text: &[u8], mut at: usize) -> (Token, usize, usize) {
+    loop {
+        at = skip(text, at, SPACE);
+        let Some(&first) = text.get(at) else { return (Token::End, at, at) };
+        let single = |token| (token, at + 1);
+        let (token, end) = match first {
+            b',' => single(Token::Comma),
+            b'=' => single(Token::Equals),
+            b'(' => single(Token::OpenParen),
+            b')' => single(Token::CloseParen),
+            b'[' => single(Token::OpenBracket),
+            b']' => single(Token::CloseBracket),
+            b'{' => single(Token::OpenBrace),
+            b'}' => single(Token::CloseBrace),
+            b'<' => single(Token::OpenAngle),
+            b'>' => single(Token::CloseAngle),
+            b'*' => single(Token::Star),
+            b'|' | b':' => single(Token::Separator),
+            b'%' => named(text, at, Token::Local),
+            b'@' => named(text, at, Token::Global),
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' => or_label(text, Token::Word, skip(text, at + 1, WORD)),
+            b';' => {
+                at += memchr::memchr(b'\n', &text[at..]).unwrap_or(text.len() - at);
+                continue;
+            }
+            b'/' if text.get(at + 1) == Some(&b'*') => match memchr::memmem::find(&text[at + 2..], b"*/") {
+                Some(length) => {
+                    at += length + 4;
+                    continue;
+                }
+                None => single(Token::Invalid),
+            },
+            b'0'..=b'9' | b'-' | b'+' => number(text, at),
+            _ => rare_token(text, at),
+        };
+        return (token, at, end);
+    }
+}
+
+/// A token that ends at `end`, unless it goes on as a label.
+#[inline(always)]
+fn or_label(text: &[u8], token: Token, end: usize) -> (Token, usize) {
+    let name_end = skip(text, end, NAME);
+    if text.get(name_end) == Some(&b':') { (Token::Label, name_end + 1) } else { (token, end) }
+}
+
+fn string_end(text: &[u8], quote: usize) -> Option<usize> {
+    Some(quote + 2 + memchr::memchr(b'"', text.get(quote + 1..)?)?)
+}
+
+/// A sigil and a name.
+#[inline(always)]
+fn named(text: &[u8], at: usize, token: Token) -> (Token, usize) {
+    match skip(text, at + 1, NAME) {
+        end if end > at + 1 => (token, end),
+        end => string_end(text, at + 1).filter(|_| text[end] == b'"').map_or((Token::Invalid, end), |end| (token, end)),
+    }
+}
+
+fn number(text: &[u8], at: usize) -> (Token, usize) {
+    let digits = at + usize::from(!text[at].is_ascii_digit());
+    let end = skip(text, digits, DIGIT);
+    let (token, end) = match text.get(end) {
+        _ if end == digits => (Token::Invalid, end),
+        Some(b'x') if text[at..end] == *b"0" => (Token::Float, skip(text, end, WORD)),
+        Some(b'.') => {
+            let fraction = skip(text, end + 1, DIGIT);
+            let exponent = fraction + 1 + usize::from(matches!(text.get(fraction + 1), Some(b'+' | b'-')));
+            let has_exponent =
+                matches!(text.get(fraction), Some(b'e' | b'E')) && skip(text, exponent, DIGIT) > exponent;
+            (Token::Float, if has_exponent { skip(text, exponent, DIGIT) } else { fraction })
         }
-        None => FilterResult::Emit(()),
+        _ => (if text[at] == b'+' { Token::Invalid } else { Token::Integer }, end),
+    };
+    or_label(text, token, end)
+}
+
+fn rare_token(text: &[u8], at: usize) -> (Token, usize) {
+    let digits = skip(text, at + 1, DIGIT);
+    match (text[at], digits > at + 1) {
+        (b'!', true) => (Token::MetadataId, digits),
+        (b'#', true) => (Token::AttributeGroup, digits),
+        (b'^', true) => (Token::Summary, digits),
+        (b'!', _) => {
+            let mut end = skip(text, at + 1, NAME);
+            while text.get(end) == Some(&b'\\') {
+                end = skip(text, end + 1, NAME);
+            }
+            (if end > at + 1 { Token::MetadataName } else { Token::Bang }, end)
+        }
+        (b'#', _) if text[at..].starts_with(b"#dbg_") => (Token::Record, skip(text, at + 1, WORD)),
+        (b'"', _) => match string_end(text, at) {
+            Some(end) if text.get(end) == Some(&b':') => (Token::Label, end + 1),
+            Some(end) => (Token::String, end),
+            None => (Token::Invalid, at + 1),
+        },
+        (b'$', _) if text.get(at + 1) != Some(&b':') => {
+            let (token, end) = named(text, at, Token::Comdat);
+            or_label(text, token, end)
+        }
+        (b'.', _) if text[at..].starts_with(b"...") => or_label(text, Token::Ellipsis, at + 3),
+        (b'.' | b'$', _) => or_label(text, Token::Invalid, at + 1),
+        _ => (Token::Invalid, at + 1),
     }
 }
 

@@ -2,10 +2,8 @@
 
 use std::str::FromStr;
 
-use logos::{Lexer, Logos};
-
 use super::Result;
-use super::lexer::{Token, unquote};
+use super::lexer::{Token, next_token, unquote};
 use crate::ir::Module;
 use crate::{Error, Span};
 
@@ -16,7 +14,8 @@ pub const MAX_NESTING: u32 = 256;
 pub struct Parser<'m> {
     pub module: &'m Module,
     text: &'m str,
-    lexer: Lexer<'m, Token>,
+    /// The text up to the end of what is being read.
+    bytes: &'m [u8],
     pub token: Token,
     pub span: Span,
     /// The span of the token before.
@@ -29,13 +28,12 @@ pub struct Parser<'m> {
 impl<'m> Parser<'m> {
     pub fn new(module: &'m Module, span: Span) -> Parser<'m> {
         let text = module.source.text();
-        let mut lexer = Token::lexer(&text.as_bytes()[..span.end as usize]);
-        lexer.bump(span.start as usize);
+        let bytes = &text.as_bytes()[..span.end as usize];
         let start = Span { end: span.start, ..span };
         let mut parser = Parser {
             module,
             text,
-            lexer,
+            bytes,
             token: Token::End,
             span: start,
             previous: start,
@@ -49,27 +47,25 @@ impl<'m> Parser<'m> {
     /// Moves on by one token, and returns the span of the one passed.
     pub fn advance(&mut self) -> Span {
         self.previous = self.span;
-        self.token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid));
-        let range = self.lexer.span();
-        self.span = Span::new(range.start, range.end);
+        let (token, start, end) = next_token(self.bytes, self.span.end as usize);
+        (self.token, self.span) = (token, Span::new(start, end));
         self.previous
     }
 
     /// Moves past the current token and `count` more bytes.
     pub fn skip_bytes(&mut self, count: usize) {
-        self.lexer.bump(count);
         self.span.end += count as u32;
         self.advance();
     }
 
     /// The text after the current token.
     pub fn remainder(&self) -> &'m [u8] {
-        self.lexer.remainder()
+        &self.bytes[self.span.end as usize..]
     }
 
     /// The token after the current one.
     pub fn peek(&self) -> Token {
-        self.lexer.clone().next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid))
+        next_token(self.bytes, self.span.end as usize).0
     }
 
     pub fn slice(&self, span: Span) -> &'m str {
@@ -91,6 +87,7 @@ impl<'m> Parser<'m> {
         start.to(self.previous)
     }
 
+    #[inline]
     pub fn eat(&mut self, token: Token) -> bool {
         let found = self.token == token;
         if found {
@@ -99,10 +96,12 @@ impl<'m> Parser<'m> {
         found
     }
 
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        self.word() == word && self.eat(Token::Word)
+        self.bytes[self.span.range()] == *word.as_bytes() && self.eat(Token::Word)
     }
 
+    #[inline]
     pub fn expect(&mut self, token: Token) -> Result<Span> {
         if self.token == token { Ok(self.advance()) } else { Err(self.expected(describe(token))) }
     }
@@ -124,7 +123,17 @@ impl<'m> Parser<'m> {
     /// The number in a token such as `!7` or `#7`.
     pub fn numbered(&mut self, token: Token) -> Result<u32> {
         let span = self.expect(token)?;
-        self.slice(span)[1..].parse().map_err(|_| self.error(span, "this number is out of range"))
+        self.small_number(Span { start: span.start + 1, ..span })
+            .ok_or_else(|| self.error(span, "this number is out of range"))
+    }
+
+    /// The value of a span of digits, if it is one and is below `u32::MAX`.
+    #[inline]
+    pub fn small_number(&self, span: Span) -> Option<u32> {
+        let digit = |value: u32, byte: &u8| {
+            value.checked_mul(10)?.checked_add(byte.is_ascii_digit().then(|| u32::from(byte - b'0'))?)
+        };
+        self.text.as_bytes()[span.range()].iter().try_fold(0, digit).filter(|&value| value < u32::MAX)
     }
 
     pub fn string(&mut self) -> Result<String> {

@@ -175,12 +175,14 @@ impl Parser<'_> {
     }
 
     /// The local name or number that `span` spells.
+    #[inline]
     pub fn name(&self, span: Span) -> Result<Name> {
-        let text = self.slice(span);
-        if !text.bytes().all(|byte| byte.is_ascii_digit()) {
-            return Ok(Name::Text(span));
+        match self.small_number(span) {
+            Some(number) => Ok(Name::Number(number)),
+            None if self.slice(span).bytes().all(|byte| byte.is_ascii_digit()) => {
+                Err(self.error(span, "this number is out of range"))
+            }
+            None => Ok(Name::Text(span)),
         }
-        let number = text.parse().ok().filter(|&number| number < u32::MAX);
-        number.map(Name::Number).ok_or_else(|| self.error(span, "this number is out of range"))
     }
 }

@@ -21,7 +21,11 @@ impl Parser<'_> {
         let mut ty = match Type::named(self.word()) {
             Some(simple) => {
                 self.advance();
-                if simple == Type::PTR { Type::pointer(self.address_space()?.unwrap_or(0)) } else { simple }
+                if simple == Type::PTR && self.token == Token::Word {
+                    Type::pointer(self.address_space()?.unwrap_or(0))
+                } else {
+                    simple
+                }
             }
             None => self.nested(Self::compound_type)?,
         };
