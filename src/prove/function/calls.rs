@@ -1,7 +1,7 @@
 //! Calls. Nothing is known of a callee but its attributes, so both functions must make the same calls.
 
 use super::memory::{Change, Content, Range};
-use super::promises::spelt_promises;
+use super::promises::{Promises, spelt_promises};
 use super::run::Run;
 use super::world::Computed;
 use crate::ir::{Call, Constant, Instruction, Intrinsic, Marks, Memory, Op, Type};
@@ -23,6 +23,10 @@ pub struct Event {
     pub time: usize,
     /// The objects that the callee can read, if not all.
     pub reads: Option<Vec<Object>>,
+}
+
+fn unmodelled_marks(marks: Marks) -> String {
+    (marks - Marks::NOUNDEF - Marks::NONNULL - Marks::OTHER_PROMISE).iter_names().map(|(name, _)| name).collect()
 }
 
 impl<'m> Run<'_, 'm> {
@@ -66,22 +70,13 @@ impl<'m> Run<'_, 'm> {
         let (world, c, arguments) = (self.world, &self.world.model.circuit, instruction.arguments());
         let length = self.settle(&self.value(arguments[2])?)?.lanes[0].bits;
         let length = c.resize(Op::ZExt, length, world.model.width(Type::PTR));
-        let spelt = spelt_promises(world.module().source.slice(instruction.span));
         let access = |run: &mut Self, position: usize| {
-            let number = |word: &str| {
-                let text = spelt
-                    .iter()
-                    .filter(|promise| promise.0 == position + 1)
-                    .find_map(|promise| promise.1.strip_prefix(word));
-                text.and_then(|text| text.trim_end_matches(')').parse::<u64>().ok())
-            };
-            let marks = instruction.call().map_or(Marks::empty(), |call| call.arguments[position]);
-            let (space, pointer) =
-                (run.space(arguments[position]), run.promise(run.value(arguments[position])?, &marks.into())?);
-            if let Some(bytes) = number("dereferenceable(") {
-                run.access(space, &pointer, c.number(c.width(length), bytes), 1)?;
-            }
-            run.access(space, &pointer, length, number("align ").unwrap_or(1))
+            let (mut promises, space) =
+                (run.argument_promises(instruction, position).0, run.space(arguments[position]));
+            let (align, bytes) = (std::mem::take(&mut promises.align), std::mem::take(&mut promises.dereferenceable));
+            let pointer = run.promise(run.value(arguments[position])?, &promises)?;
+            run.access(space, &pointer, c.number(c.width(length), bytes), 1)?;
+            run.access(space, &pointer, length, align)
         };
         let place = access(self, 0)?;
         if intrinsic == Intrinsic::MemSet {
@@ -100,29 +95,43 @@ impl<'m> Run<'_, 'm> {
         Ok(())
     }
 
-    /// All that a call promises, as text.
+    /// What a call promises of an argument, and the attributes that this leaves out.
+    fn argument_promises(&self, instruction: &Instruction, position: usize) -> (Promises, String) {
+        let marks = instruction.call().map_or(Marks::empty(), |call| call.arguments[position]);
+        let (mut promises, mut rest) = (Promises::from(marks), unmodelled_marks(marks));
+        for (place, text) in spelt_promises(self.world.module().source.slice(instruction.span)) {
+            if place == position + 1 && promises.add(text).is_none() {
+                rest += text;
+            }
+        }
+        (promises, rest)
+    }
+
+    /// The types of a call, and all that it promises but is not modelled, as text.
     fn form(&self, instruction: &Instruction, call: &Call) -> String {
         let (module, callee) = (self.world.module(), call.callee.map(|callee| self.world.module().symbol(callee)));
-        let header = callee.map_or("", |callee| super::plan::header(module, callee));
-        let spelt = [module.source.slice(instruction.span), header].map(spelt_promises);
         let types = instruction.arguments().iter().map(|&argument| self.function[argument].ty).chain([instruction.ty]);
         let types: Vec<String> = types.map(|ty| module.type_name(ty)).collect();
+        let mut spelt = spelt_promises(module.source.slice(instruction.span));
+        spelt.retain(|&(place, text)| {
+            place == 0
+                && (call.result.range.is_none() && text.starts_with("range(")
+                    || Promises::default().add(text).is_none())
+        });
+        spelt.extend(callee.into_iter().flat_map(|callee| spelt_promises(super::plan::header(module, callee))));
+        let rest = (0..call.arguments.len()).map(|position| self.argument_promises(instruction, position).1);
+        let rest: Vec<String> = rest.chain([unmodelled_marks(call.result.marks)]).collect();
         let is_known =
             callee.is_some_and(|callee| callee.intrinsic.is_some() || library::function(&callee.name).is_some());
-        let marks = call.arguments.iter().fold(call.result.marks, |all, &marks| all | marks);
-        let modelled = Marks::NOUNDEF | Marks::NONNULL | Marks::SIGNEXT | Marks::ZEROEXT;
         if is_known
-            || instruction.is_removable()
-            || !modelled.contains(marks)
-            || spelt.iter().any(|spelt| !spelt.is_empty())
+            || !call.memory.intersects(Memory::WRITES)
+            || !spelt.is_empty()
+            || rest.iter().any(|rest| !rest.is_empty())
         {
             self.world.doubt(format!("what is known of {}", callee.map_or("a callee", |callee| &callee.spelling)));
         }
         let marks = call.marks - Marks::TAIL - Marks::NOTAIL;
-        format!(
-            "{types:?} {marks:?} {:?} {:?} {:?} {:?} {spelt:?}",
-            instruction.flags, call.memory, call.arguments, call.result
-        )
+        format!("{types:?} {marks:?} {:?} {:?} {rest:?} {spelt:?}", instruction.flags, call.memory)
     }
 
     fn unknown_call(&mut self, instruction: &Instruction, call: &Call) -> Modelled<Computed<'m>> {
@@ -136,8 +145,8 @@ impl<'m> Run<'_, 'm> {
                 "a pointer".to_owned()
             }
         };
-        for (&argument, &marks) in instruction.arguments().iter().zip(&call.arguments) {
-            let value = self.promise(self.value(argument)?, &marks.into())?;
+        for (position, &argument) in instruction.arguments().iter().enumerate() {
+            let value = self.promise(self.value(argument)?, &self.argument_promises(instruction, position).0)?;
             for _ in 0..self.plan.observations {
                 arguments.push(world.observe(&value)?);
             }

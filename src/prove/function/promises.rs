@@ -14,8 +14,8 @@ const WORDS: [&str; 7] = ["align ", "align(", "dereferenceable", "range(", "nofp
 pub struct Promises {
     pub is_defined: bool,
     pub is_nonnull: bool,
-    align: u64,
-    dereferenceable: u64,
+    pub align: u64,
+    pub dereferenceable: u64,
     /// The value lies in one of these ranges, if there are any. Each may wrap, and excludes its end.
     ranges: Vec<(BigInt, BigInt)>,
 }
@@ -39,6 +39,19 @@ impl From<&Attributes> for Promises {
             ranges,
             ..attributes.marks.into()
         }
+    }
+}
+
+impl Promises {
+    /// Takes in an attribute as it is spelt, if it is modelled.
+    pub fn add(&mut self, text: &str) -> Option<()> {
+        let number = |word: &str| text.strip_prefix(word)?.trim_end_matches(')').parse::<u64>().ok();
+        match (number("align "), number("dereferenceable(")) {
+            (Some(align), _) => self.align = align,
+            (_, Some(bytes)) => self.dereferenceable = bytes,
+            _ => self.ranges.push(spelt_range(text).filter(|_| self.ranges.is_empty())?),
+        }
+        Some(())
     }
 }
 
@@ -118,9 +131,8 @@ impl<'m> Run<'_, 'm> {
                 self.unmodelled("noundef")?;
             }
             for (place, promise) in spelt_promises(text) {
-                match spelt_range(promise).filter(|_| place == 0 && promises.ranges.is_empty()) {
-                    Some(range) => promises.ranges.push(range),
-                    None => self.unmodelled(promise)?,
+                if place > 0 || promises.add(promise).is_none() {
+                    self.unmodelled(promise)?;
                 }
             }
         }

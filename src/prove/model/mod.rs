@@ -33,7 +33,7 @@ pub struct Lane {
     pub poison: Net,
     /// Which bits of a computed NaN may be anything.
     pub loose: Option<Net>,
-    /// What a pointer may access. The whole address of a pointer keeps this too.
+    /// What a pointer may access.
     pub object: Option<Object>,
 }
 

@@ -64,17 +64,9 @@ impl Model<'_> {
         let resized = || c.resize(Op::ZExt, first.bits, self.width(to));
         match op {
             Op::Gep => self.advanced(promises, first, operands[1].bits, operands[2].bits),
-            Op::PtrToInt | Op::PtrToAddr => {
-                let object = first.object.filter(|_| op == Op::PtrToInt && to.width() >= self.width(from));
-                Lane { object, ..Lane::new(resized(), Net::FALSE) }
-            }
-            // As in LLVM, a pointer survives the trip through an integer that nothing is done to.
+            Op::PtrToInt | Op::PtrToAddr => Lane::new(resized(), Net::FALSE),
             Op::IntToPtr => {
-                let object = first.object.filter(|object| c.width(object.start) == self.width(to));
-                Lane {
-                    object: object.or_else(|| Some(self.object_behind(to, resized()))),
-                    ..Lane::new(resized(), Net::FALSE)
-                }
+                Lane { object: Some(self.object_behind(to, resized())), ..Lane::new(resized(), Net::FALSE) }
             }
             Op::AddrSpaceCast => {
                 let spaces = [from, to].map(|ty| c.number(32, ty.address_space().into()));

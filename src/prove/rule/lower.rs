@@ -305,7 +305,7 @@ impl Lowering<'_> {
                 let resize = |lane: &Lane| {
                     let bits =
                         self.model.circuit.resize(if signed { Op::SExt } else { Op::ZExt }, lane.bits, ty.width());
-                    if bits == lane.bits { *lane } else { Lane::new(bits, lane.poison) }
+                    Lane::new(bits, lane.poison)
                 };
                 Ok(Symbolic { ty, lanes: operand.lanes.iter().map(resize).collect() })
             }
@@ -338,10 +338,11 @@ impl Lowering<'_> {
                     lanes: result.lanes.iter().map(|&lane| self.model.poisoned(lane, undefined)).collect(),
                 })
             }
-            TermKind::Safe | TermKind::Defined => {
+            TermKind::Safe | TermKind::Defined | TermKind::Poisons | TermKind::Given => {
                 let holds = match term.kind {
                     TermKind::Safe => self.is_safe(term.operands[0])?,
-                    _ => self.is_defined(term.operands[0])?,
+                    TermKind::Defined => self.is_defined(term.operands[0])?,
+                    _ => self.implication(id)?,
                 };
                 // The facts may fail to show what is true.
                 let is_shown = if term.is_constant || rule.guards.contains(&id) {
@@ -363,6 +364,17 @@ impl Lowering<'_> {
             }
             _ => Err("a term with effects is not modelled".into()),
         }
+    }
+
+    /// What `poisons` or `given` says when it is true.
+    fn implication(&mut self, id: TermId) -> Modelled<Net> {
+        let (operands, c) = (self.operands(id)?, &self.model.circuit);
+        let lanes = operands.iter().map(|operand| operand.lanes.len()).max().unwrap_or(0);
+        let holds = |index| match (&self.rule[id].kind, operands[0].lane(index), operands[1].lane(index)) {
+            (TermKind::Poisons, cause, effect) => c.implies(cause.poison, effect.poison),
+            (_, condition, guard) => c.any([condition.poison, c.not(condition.bits), guard.poison, guard.bits]),
+        };
+        Ok(c.all((0..lanes).map(holds)))
     }
 
     /// Whether a term is not poison, and the same under every combination of undef values.

@@ -88,6 +88,7 @@ impl Instance {
                 TermKind::Variable(VariableKind::Number) => ty.width() > 0,
                 TermKind::Width => self.width_literal(rule, term).constant(ty).is_some(),
                 TermKind::Resize { .. } => ty.same_shape(operands[0]),
+                TermKind::Given => operands.iter().all(|&operand| operand == Type::BOOL),
                 TermKind::Op { op, .. }
                     if is_identity(*op, ty, operands[0]) && (!term.is_matched || term.is_constant) =>
                 {
@@ -230,7 +231,9 @@ impl Chooser<'_> {
         let types: Vec<Type> =
             (0..rule.types.len()).map(|id| rule.resolve_type(id as TypeId, &matched, library)).collect();
         let is_admitted = |(id, &ty): (usize, &Type)| {
-            rule.admits(id as TypeId, ty, library) && (ty.lanes() == 0 || ty.kind() != Kind::Compound)
+            rule.admits(id as TypeId, ty, library)
+                && ty.kind() != Kind::Void
+                && (ty.lanes() == 0 || ty.kind() != Kind::Compound)
         };
         let is_open = |id: &usize| self.open.contains(id) || self.groups.contains(id) && types[*id].is_vector();
         let mut open: Vec<Type> = (0..types.len()).filter(is_open).map(|id| types[id]).collect();
