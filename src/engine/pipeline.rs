@@ -103,10 +103,6 @@ impl Context<'_> {
                 break;
             }
         }
-        if !self.module.is_bpf() && control::share_free_values(function) {
-            progress.changed = true;
-            uses = function.sweep();
-        }
         if !self.module.is_bpf() && addresses::join_addresses(self.module, function, &uses) {
             function.sweep();
         }
@@ -130,6 +126,9 @@ impl Context<'_> {
         }
         watch.lap(Stage::Rewrite, &mut session.progress.report);
         session.extract();
+        let (dominators, placement) = (&session.dominators, &session.placement);
+        session.progress.changed |= !self.module.is_bpf()
+            && control::share_free_values(session.function, dominators, |value| placement.uses(value) > 0);
         for (switch, dead) in std::mem::take(&mut session.dead_cases) {
             control::drop_cases(session.function, switch, &dead);
             session.progress.changed = true;

@@ -27,6 +27,8 @@ pub struct Scope {
     /// By pairs of nodes, the lower id first.
     orders: HashMap<(Id, Id), Orders>,
     earlier_orders: Vec<((Id, Id), Orders)>,
+    /// What each node was last found equal to. `orders` says whether that still holds.
+    equals: HashMap<Id, Id>,
 }
 
 impl Scope {
@@ -70,6 +72,12 @@ impl Scope {
         }
         let known = self.orders.get(&(a.min(b), a.max(b))).copied().unwrap_or(Orders::ANY);
         if a <= b { known } else { known.swapped() }
+    }
+
+    /// An older integer that a comparison has shown this one to equal.
+    pub fn equal_to(&self, id: Id) -> Option<Id> {
+        let other = *self.equals.get(&id)?;
+        (self.orders(id, other).decide(Op::Eq) == Some(true)).then_some(other)
     }
 
     /// A hash of what is known just here of a node and its operands. It is the same in every run.
@@ -133,6 +141,12 @@ impl Scope {
         let known = self.orders.entry(pair).or_insert(Orders::ANY);
         self.earlier_orders.push((pair, *known));
         *known = known.intersect(orders);
+        if predicate == Op::Eq && graph.node(a).ty.is_int() && !graph.is_constant(a) && !graph.is_constant(b) && a != b
+        {
+            let key = |id: Id| (graph.info(id).height, id);
+            let (older, newer) = if key(a) < key(b) { (a, b) } else { (b, a) };
+            self.equals.insert(newer, older);
+        }
         let (left, right) = (self.facts(graph, a), self.facts(graph, b));
         for (id, predicate, own, mut other) in
             [(a, Some(predicate), left, right), (b, predicate.swapped(), right, left)]

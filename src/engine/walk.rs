@@ -114,7 +114,14 @@ impl Session<'_> {
         self.graph.node(edge.to).value()
     }
 
-    /// Replaces the integer operands that are constant here. Equal pointers are not interchangeable.
+    /// A value that is computed anyway, and that a branch has shown a node to equal.
+    fn equal_value(&self, id: Id) -> Option<Value> {
+        // The BPF verifier learns a range for one register, and not for others that equal it.
+        self.available(self.scope.equal_to(id)?)
+            .filter(|&value| !self.is_dormant(value) && !self.context.module.is_bpf())
+    }
+
+    /// Replaces the integer operands that are constant here, or equal to an older value. Equal pointers are not interchangeable.
     fn use_known_operands(&mut self, value: Value) {
         for index in 0..self.function[value].operands.len() {
             let (instruction, operand) = (&self.function[value], self.function[value].operands[index]);
@@ -127,9 +134,9 @@ impl Session<'_> {
             if let Some(id) = self.known_node(operand).filter(|&id| self.scope.get(id).is_some())
                 && self.function[operand].ty.is_int()
                 && !is_fixed()
-                && let Some(constant) = self.known_constant(id)
+                && let Some(known) = self.known_constant(id).or_else(|| self.equal_value(id))
             {
-                self.set_operand(value, index, constant);
+                self.set_operand(value, index, known);
             }
         }
     }

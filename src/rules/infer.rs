@@ -313,6 +313,7 @@ fn number_types(rule: &mut Rule, inference: &Inference) {
     let variable = |(&leader, &is_matched): (&TermId, &bool)| {
         let slot = inference.slots[usize::from(leader)];
         let scalar = match slot.scalar {
+            Scalar::LaneOf(term) if number(term) == number(leader) => Scalar::Free,
             Scalar::LaneOf(term) => Scalar::LaneOf(number(term)),
             Scalar::CheckedOf(term) => Scalar::CheckedOf(number(term)),
             Scalar::Free if !is_matched => slot.fallback.unwrap_or(Scalar::Free),

@@ -4,6 +4,9 @@ use super::flow::{Blocks, Flow, Values};
 use super::prune::decided_target;
 use crate::ir::{BlockId, Constant, Op, Value};
 
+/// How many of a block's phis are looked at. The walk gets to the rest.
+const MAX_PHIS: usize = 32;
+
 impl Flow<'_> {
     /// Whether entering a block is undefined behaviour at once.
     pub fn is_dead_end(&self, block: BlockId) -> bool {
@@ -28,6 +31,26 @@ impl Flow<'_> {
             return true;
         }
         if last.op == Op::Switch { self.simplify_switch(block) } else { self.normalize_condition(block) }
+    }
+
+    /// Replaces a phi whose inputs are all the same.
+    pub fn remove_trivial_phi(&mut self, block: BlockId) -> bool {
+        let only_input = |phi: Value| {
+            let mut inputs = self.function[phi]
+                .operands
+                .iter()
+                .map(|&input| self.function.resolve(input))
+                .filter(|&input| input != phi);
+            // A loop that has been cut off may feed a phi from its own block.
+            inputs
+                .next()
+                .filter(|&first| !self.is_defined_in(first, block) && inputs.all(|other| other == first))
+                .map(|input| (phi, input))
+        };
+        let Some((phi, input)) = self.function.phis(block).take(MAX_PHIS).find_map(only_input) else { return false };
+        self.replace(phi, input);
+        self.progress.unsettled += 1;
+        true
     }
 
     /// Appends to a block the one that only it jumps to.

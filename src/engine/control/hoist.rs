@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::flow::{Blocks, Flow, Values};
 use crate::engine::memory::alias::memory_effects;
 use crate::engine::place::twin_key;
-use crate::ir::{BlockId, Cfg, Dominators, Function, Memory, Op, Value};
+use crate::ir::{BlockId, Dominators, Function, Memory, Op, Value};
 
 /// How far into an arm equal work is looked for.
 const SEARCHED_INSTRUCTIONS: usize = 16;
@@ -83,14 +83,19 @@ impl Flow<'_> {
 ///
 /// That runs them on paths that did not need them, so it is done only for those that code generation folds into their
 /// users or repeats beside them: constant offsets that are only accessed, comparisons that are only branched on, and
-/// casts that move no bits. The function must have been swept. Returns whether any were merged.
-pub fn share_free_values(function: &mut Function) -> bool {
+/// casts that move no bits. Returns whether any were merged.
+pub fn share_free_values(function: &mut Function, dominators: &Dominators, is_live: impl Fn(Value) -> bool) -> bool {
     if function.order.len() < 3 {
         return false;
     }
     let mut needs_register = vec![false; function.value_count()];
-    for instruction in function.instructions().map(|value| &function[value]) {
+    for instruction in function
+        .instructions()
+        .filter(|&value| is_live(value) || !function[value].is_removable())
+        .map(|value| &function[value])
+    {
         let folded = match instruction.op {
+            Op::Removed => continue,
             Op::Load | Op::Branch | Op::Select | Op::Gep => Some(0),
             Op::Store => Some(1),
             _ => None,
@@ -99,20 +104,19 @@ pub fn share_free_values(function: &mut Function) -> bool {
             .operands
             .iter()
             .enumerate()
-            .for_each(|(index, operand)| needs_register[operand.index()] |= Some(index) != folded);
+            .for_each(|(index, operand)| needs_register[function.resolve(*operand).index()] |= Some(index) != folded);
     }
     let is_free = |function: &Function, value: Value| match function[value].op {
-        Op::Gep => !needs_register[value.index()] && function[function[value].operands[1]].op == Op::Constant,
+        Op::Gep => !needs_register[value.index()] && function[function.operand(value, 1)].op == Op::Constant,
         Op::PtrToInt | Op::Trunc | Op::ExtractValue => !function[value].ty.is_vector(),
         op => op.is_int_compare() && !needs_register[value.index()] && !function[value].ty.is_vector(),
     };
-    let dominators = Dominators::new(function, &Cfg::new(function));
     let mut twins = HashMap::with_capacity(function.value_count() / 4);
     let mut changed = false;
     for &block in dominators.preorder() {
         for position in 0..function[block].instructions.len() {
             let value = function[block].instructions[position];
-            if !is_free(function, value) {
+            if !is_live(value) || !is_free(function, value) {
                 continue;
             }
             function.resolve_operands(value);

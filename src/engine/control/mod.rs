@@ -79,6 +79,7 @@ impl Flow<'_> {
             _ => false,
         };
         changed
+            || self.remove_trivial_phi(block)
             || may_reshape
                 && self.predecessors(block).len() > 1
                 && (self.sink_phi_inputs(block) || may_merge && self.sink_effects(block))

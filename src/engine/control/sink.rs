@@ -288,7 +288,8 @@ impl Flow<'_> {
         }
         let mut changed = false;
         for (sources, twins) in self.by_last_effect(exits.into_iter()) {
-            let is_worthwhile = self.varying_operands(&twins).is_some_and(|varying| varying.is_empty());
+            let is_worthwhile =
+                self.varying_operands(&twins).is_some_and(|varying| varying.len() <= 2 && varying.len() < twins.len());
             if is_worthwhile && twins.iter().all(|&twin| self.uses(twin) == 0 && !self.function[twin].is_hint()) {
                 let exit =
                     self.add_block(sources[sources.len() - 1], Instruction::new(Op::Unreachable, Type::VOID, &[]));

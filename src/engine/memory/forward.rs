@@ -4,8 +4,9 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::alias::{Aliases, Base, Escapes, Location, memory_effects};
+use super::copies::BulkWrite;
 use crate::engine::session::Session;
-use crate::ir::{AttachmentKind, BlockId, Function, Marks, Memory, Op, Type, Value};
+use crate::ir::{AttachmentKind, BlockId, Function, Intrinsic, Marks, Memory, Op, Type, Value};
 
 /// How many blocks and writes one question may look at.
 const SEARCH_LIMIT: usize = 200;
@@ -44,6 +45,7 @@ pub struct KnownMemory {
     extents: Vec<(u32, Option<u32>)>,
     entries: Vec<Entry>,
     newest: HashMap<Key, u32>,
+    pub(super) bulk_writes: HashMap<Base, SmallVec<[BulkWrite; 1]>>,
 }
 
 impl KnownMemory {
@@ -158,6 +160,16 @@ impl Session<'_> {
         match instruction.op {
             Op::Load if instruction.is_plain() => self.visit_load(value),
             Op::Store if instruction.is_plain() => self.visit_store(value),
+            Op::Call
+                if instruction.is_plain()
+                    && matches!(instruction.intrinsic(), Some(Intrinsic::MemCopy | Intrinsic::MemSet)) =>
+            {
+                if instruction.intrinsic() == Some(Intrinsic::MemCopy) && !self.context.module.is_bpf() {
+                    self.copy_from_origin(value);
+                }
+                self.memory.writes.push(value);
+                self.note_bulk_write(value);
+            }
             _ if self.may_write(value) => self.memory.writes.push(value),
             Op::Call if instruction.ty != Type::VOID => self.visit_reading_call(value),
             _ => {}
@@ -167,7 +179,7 @@ impl Session<'_> {
     fn visit_load(&mut self, load: Value) {
         let location = self.aliases().accessed(load);
         let key = Key::Cell(location.base, location.offset, self.function[load].ty);
-        if let Some(value) = self.contents(&key, &location, None) {
+        if let Some(value) = self.contents(&key, &location, None).or_else(|| self.filled_value(load, &location)) {
             self.replace(load, Some(value));
             return self.remember(key, value);
         }

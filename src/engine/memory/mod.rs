@@ -1,6 +1,7 @@
 //! Memory: which accesses can overlap, forwarding loads and stores, and removing dead stores.
 
 pub mod alias;
+mod copies;
 mod dead_stores;
 mod forward;
 
