@@ -90,6 +90,8 @@ pub struct Call {
     pub result: Attributes,
     /// The attributes of each argument.
     pub arguments: SmallVec<[Marks; 4]>,
+    /// The `align` attribute of the first two arguments, or zero.
+    pub aligns: [u32; 2],
     /// Where its text ends, short of the targets of an `invoke`.
     pub text_end: u32,
 }

@@ -120,6 +120,9 @@ impl<'m> BodyParser<'m> {
             let attributes = self.parser.attributes(Position::Parameter)?;
             *makes_promises |= attributes.makes_promises();
             into.operands.push(self.value(ty)?);
+            if let Some(align) = call.aligns.get_mut(call.arguments.len()) {
+                *align = attributes.align;
+            }
             call.arguments.push(attributes.marks);
         }
         Ok(types)
