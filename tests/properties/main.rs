@@ -24,7 +24,9 @@ fn holds(cases: u64, property: fn(Program) -> TestResult) {
 
 fn read(text: &str) -> Module {
     let module = Module::read(Source::new("random.ll", text)).unwrap_or_else(|error| panic!("{error}"));
-    module.definitions().for_each(|symbol| _ = module.read_function(symbol).unwrap_or_else(|error| panic!("{error}\n{text}")));
+    module
+        .definitions()
+        .for_each(|symbol| _ = module.read_function(symbol).unwrap_or_else(|error| panic!("{error}\n{text}")));
     module
 }
 
@@ -67,9 +69,13 @@ fn refines(optimizer: Optimizer, program: &Program) -> TestResult {
             Err(stop) => return TestResult::error(format!("the input does not run: {stop:?}")),
         };
         let found = observe(&after, seed);
-        let agrees = |values: &[Constant]| values.iter().zip(&expected).all(|(value, original)| Interpreter::refines(value, original));
+        let agrees = |values: &[Constant]| {
+            values.iter().zip(&expected).all(|(value, original)| Interpreter::refines(value, original))
+        };
         if !found.as_ref().is_ok_and(|(values, names)| *names == calls && agrees(values)) {
-            return TestResult::error(format!("{optimized}\nexpected {expected:?}\nfound {found:?}").replace("Bits(Int(Narrow(8, ", "((("));
+            return TestResult::error(
+                format!("{optimized}\nexpected {expected:?}\nfound {found:?}").replace("Bits(Int(Narrow(8, ", "((("),
+            );
         }
         compared += 1;
     }
@@ -108,6 +114,10 @@ fn a_second_run_is_never_dearer() {
         let first = optimize(Optimizer::new(RULES.clone()), &program.text());
         let second = optimize(Optimizer::new(RULES.clone()), &first.text).report;
         let first = first.report;
-        TestResult::from_bool(first.after.cost <= first.before.cost && second.before == first.after && second.after.cost <= first.after.cost)
+        TestResult::from_bool(
+            first.after.cost <= first.before.cost
+                && second.before == first.after
+                && second.after.cost <= first.after.cost,
+        )
     });
 }

@@ -46,7 +46,15 @@ impl Program {
     pub fn text(&self) -> String {
         let variables = ["%x", "%y", "%z", "0"].map(String::from);
         let (rng, statements) = (Rng::with_seed(self.seed), self.statements);
-        let mut builder = Builder { rng, statements, text: String::new(), names: 0, block: "entry".into(), variables, exits: Vec::new() };
+        let mut builder = Builder {
+            rng,
+            statements,
+            text: String::new(),
+            names: 0,
+            block: "entry".into(),
+            variables,
+            exits: Vec::new(),
+        };
         builder.line(format!("%s = alloca [{BUFFER} x i8]\n  %t = alloca [{BUFFER} x i8]"));
         builder.line(format!("call void @llvm.memset.p0.i64(ptr %s, i8 1, i64 {BUFFER}, i1 false)"));
         builder.line(format!("call void @llvm.memcpy.p0.p0.i64(ptr %t, ptr %p, i64 {BUFFER}, i1 false)"));
@@ -57,7 +65,9 @@ impl Program {
         exits.push(builder.jump("exit"));
         builder.join("exit", &exits);
         let Builder { text, variables: [result, observed, ..], .. } = builder;
-        format!("{DECLARATIONS}define i8 @f(i8 %x, i8 noundef %y, i8 %z, ptr %p, ptr %q) {{\nentry:\n{text}  call void @use(i8 {observed})\n  ret i8 {result}\n}}\n")
+        format!(
+            "{DECLARATIONS}define i8 @f(i8 %x, i8 noundef %y, i8 %z, ptr %p, ptr %q) {{\nentry:\n{text}  call void @use(i8 {observed})\n  ret i8 {result}\n}}\n"
+        )
     }
 }
 
@@ -106,11 +116,17 @@ impl Builder {
     fn condition(&mut self, depth: u32) -> String {
         if depth > 0 && self.rng.u8(..4) == 0 {
             let (a, b) = (self.condition(depth - 1), self.condition(depth - 1));
-            let forms = [format!("and i1 {a}, {b}"), format!("or i1 {a}, {b}"), format!("select i1 {a}, i1 {b}, i1 false"), format!("select i1 {a}, i1 true, i1 {b}")];
+            let forms = [
+                format!("and i1 {a}, {b}"),
+                format!("or i1 {a}, {b}"),
+                format!("select i1 {a}, i1 {b}, i1 false"),
+                format!("select i1 {a}, i1 true, i1 {b}"),
+            ];
             let form = self.rng.choice(forms).unwrap();
             return self.define(form);
         }
-        let (predicate, a, b) = (self.pick("eq,eq,ne,ne,ult,ule,ugt,uge,slt,sle,sgt,sge"), self.expression(depth), self.operand());
+        let (predicate, a, b) =
+            (self.pick("eq,eq,ne,ne,ult,ule,ugt,uge,slt,sle,sgt,sge"), self.expression(depth), self.operand());
         self.define(format!("icmp {predicate} i8 {a}, {b}"))
     }
 
@@ -135,8 +151,15 @@ impl Builder {
         let inner = self.rng.u32(..depth);
         let (a, b) = (self.expression(depth - 1), self.expression(inner));
         let instruction = match self.rng.u8(..16) {
-            0..6 => format!("{} i8 {a}, {b}", self.pick("add,add,sub,mul,and,and,or,xor,add nsw,add nuw,sub nsw,or disjoint")),
-            6 | 7 => format!("{} i8 {a}, {}", self.pick("shl,lshr,ashr,shl nuw,lshr exact,udiv,urem,sdiv,srem"), self.rng.u8(1..8)),
+            0..6 => format!(
+                "{} i8 {a}, {b}",
+                self.pick("add,add,sub,mul,and,and,or,xor,add nsw,add nuw,sub nsw,or disjoint")
+            ),
+            6 | 7 => format!(
+                "{} i8 {a}, {}",
+                self.pick("shl,lshr,ashr,shl nuw,lshr exact,udiv,urem,sdiv,srem"),
+                self.rng.u8(1..8)
+            ),
             8 => format!("select i1 {}, i8 {a}, i8 {b}", self.condition(inner)),
             9 => format!("{} i1 {} to i8", self.pick("zext,sext"), self.condition(inner)),
             10 => format!("call i8 @llvm.{}.i8(i8 {a}, i8 {b})", self.pick("umin,umax,smin,smax,usub.sat,sadd.sat")),
@@ -172,7 +195,8 @@ impl Builder {
     fn join(&mut self, block: &str, edges: &[Edge]) {
         self.start(block, &edges[0].1);
         for index in 0..VARIABLES {
-            let inputs: Vec<String> = edges.iter().map(|(from, values)| format!("[ {}, %{from} ]", values[index])).collect();
+            let inputs: Vec<String> =
+                edges.iter().map(|(from, values)| format!("[ {}, %{from} ]", values[index])).collect();
             self.variables[index] = self.define(format!("phi i8 {}", inputs.join(", ")));
         }
     }
@@ -216,7 +240,9 @@ impl Builder {
         let more = self.define(format!("icmp ult i8 {next}, {turns}"));
         self.line(format!("br i1 {more}, label %{head}, label %{exit}"));
         let (latch, last) = self.edge();
-        for (phi, (first, later)) in phis.iter().zip(initial.iter().zip(&last)).chain([(&counter, (&"0".into(), &next))]) {
+        for (phi, (first, later)) in
+            phis.iter().zip(initial.iter().zip(&last)).chain([(&counter, (&"0".into(), &next))])
+        {
             self.text.insert_str(top, &format!("  {phi} = phi i8 [ {first}, %{entry} ], [ {later}, %{latch} ]\n"));
         }
         self.start(&exit, &last);
@@ -231,7 +257,10 @@ impl Builder {
                 self.line(format!("store i8 {value}, ptr {address}"));
             }
             9 => {
-                let (pair, size) = (self.pick("%s ptr %t,%t ptr %s,%s ptr %p,%q ptr %s,%q ptr %t").replacen(' ', ", ", 1), self.pick("2,3,6,16"));
+                let (pair, size) = (
+                    self.pick("%s ptr %t,%t ptr %s,%s ptr %p,%q ptr %s,%q ptr %t").replacen(' ', ", ", 1),
+                    self.pick("2,3,6,16"),
+                );
                 self.line(format!("call void @llvm.memcpy.p0.p0.i64(ptr {pair}, i64 {size}, i1 false)"));
             }
             _ => {
@@ -254,7 +283,13 @@ impl Builder {
             }
             3 => {
                 let (subject, case) = (self.operand(), self.rng.i8(-1..3));
-                self.line(format!("switch i8 {subject}, label %{} [ i8 {case}, label %{} i8 {}, label %{} ]", arms[0], arms[1], case + 1, arms[2]));
+                self.line(format!(
+                    "switch i8 {subject}, label %{} [ i8 {case}, label %{} i8 {}, label %{} ]",
+                    arms[0],
+                    arms[1],
+                    case + 1,
+                    arms[2]
+                ));
                 self.arms(&arms, depth);
             }
             4 => {
