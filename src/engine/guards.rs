@@ -9,9 +9,10 @@ use super::matcher::Match;
 use super::session::Session;
 use crate::facts::{Definedness, Facts, Orders, is_safe, transfer};
 use crate::ir::{Constant, Flags, Function, Int, Op, Shape, Type, Value};
-use crate::rules::primitives::{Operand, Primitive, Site};
-use crate::rules::{TermId, TermKind};
+use crate::rules::primitives::{Operand, Primitive, Site, Usage};
+use crate::rules::{Literal, TermId, TermKind};
 use crate::semantics::{Environment, Outcome};
+use crate::target::library::string_constant;
 
 /// A matched rule, as its terms and primitives see it.
 pub struct Evaluator<'s, 'a> {
@@ -95,6 +96,7 @@ impl Evaluator<'_, '_> {
         let first = term.operands.first().copied();
         match &term.kind {
             TermKind::Variable(_) => self.session.as_constant(self.matched.node(id)).cloned(),
+            TermKind::Literal(Literal::Text(text)) => string_constant(self.session.context.module, text),
             TermKind::Literal(literal) => literal.constant(self.ty(id)),
             TermKind::Width => {
                 let (operand, width) = (self.ty(first?), self.ty(id).width());
@@ -137,7 +139,6 @@ impl Evaluator<'_, '_> {
         let (session, term) = (self.session, &self.matched.rule()[id]);
         let value = match &term.kind {
             TermKind::Primitive(primitive) => return self.primitive(id, primitive),
-            TermKind::Literal(crate::rules::Literal::Text(_)) => return None,
             _ if term.is_constant => return self.constant(id).map(Operand::Constant),
             _ if id == self.matched.rule().left => self.matched.site?,
             _ if term.is_matched => session.available(self.matched.node(id))?,
@@ -272,6 +273,11 @@ impl Evaluator<'_, '_> {
                     && rule[a].is_matched
                     && rule[b].is_matched =>
             {
+                // An argument of a C function is not undef, so it equals itself.
+                let is_call = matches!(rule[rule.left].kind, TermKind::Call { .. });
+                if is_call && self.matched.node(a) == self.matched.node(b) {
+                    return Orders::of(Op::Eq);
+                }
                 let orders = self.session.scope.orders(self.matched.node(a), self.matched.node(b));
                 self.used_scope.set(self.used_scope.get() || orders != Orders::ANY);
                 orders
@@ -296,5 +302,20 @@ impl Site for Evaluator<'_, '_> {
 
     fn facts(&self, value: Value) -> Facts {
         self.session.facts_of(self.session.function.resolve(value))
+    }
+
+    fn usage(&self) -> Usage {
+        self.matched.site.map_or(Usage::All, |site| self.session.usage(site))
+    }
+
+    fn further_arguments(&self) -> Vec<(Type, Operand)> {
+        let (function, rule) = (&*self.session.function, self.matched.rule());
+        let arguments = self.matched.site.map_or(&[][..], |site| function[site].arguments());
+        let further = arguments.iter().skip(rule[rule.left].operands.len());
+        further.map(|&value| (function[value].ty, Operand::of(function, value))).collect()
+    }
+
+    fn uses(&self, value: Value) -> Option<u32> {
+        self.matched.site.map(|_| self.session.placement.uses(value))
     }
 }

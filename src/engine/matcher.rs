@@ -7,7 +7,8 @@ use super::graph::{Form, Forms, Node};
 use super::session::Session;
 use crate::facts::{Facts, Orders, flags_that_hold};
 use crate::ir::{Constant, Flags, FloatFormat, Op, Shape, Type, Value};
-use crate::rules::{Group, Head, Literal, Pattern, Rule, TermId, TermKind, VariableKind};
+use crate::rules::primitives::string_at;
+use crate::rules::{Group, Head, Literal, Pattern, Rule, Term, TermId, TermKind, VariableKind};
 use crate::target::library::CFunction;
 
 /// How many ways of matching one rule at one node are kept.
@@ -45,6 +46,8 @@ pub struct Match<'a> {
     pub grounds: Grounds,
     /// The instruction, if the rule is about a call, load, store or freeze.
     pub site: Option<Value>,
+    /// The position of the event that the rule comes after, if it has such a clause.
+    pub event: usize,
     /// Whether what is known just here may be used.
     pub sees_scope: bool,
 }
@@ -126,8 +129,15 @@ impl<'a> Session<'a> {
                 let grounds =
                     Grounds { is_exact: true, is_local: false, possible: Flags::empty(), missing: Flags::empty() };
                 let (nodes, types, slots) = Default::default();
-                let state =
-                    Match { pattern, nodes, types, grounds, site: subject.site, sees_scope: subject.sees_scope };
+                let state = Match {
+                    pattern,
+                    nodes,
+                    types,
+                    grounds,
+                    site: subject.site,
+                    event: 0,
+                    sees_scope: subject.sees_scope,
+                };
                 attempt = Some(Attempt { session: self, state, slots, found, enough: 0, steps_left: 0 });
             }
             if let Some(attempt) = &mut attempt {
@@ -147,7 +157,7 @@ impl<'a> Attempt<'_, 'a> {
         (self.enough, self.steps_left) = (self.found.len() + MATCHES_PER_RULE, STEPS_PER_RULE);
         let grounds = Grounds { is_exact: true, is_local: false, possible: Flags::empty(), missing: Flags::empty() };
         let operands = if matches!(rule[rule.left].kind, TermKind::Variable(_)) { &[] } else { subject.operands };
-        if pattern.steps[0].operands.len() != operands.len() || !self.bind_type(0, subject.ty) {
+        if !takes(&rule[rule.left], operands.len()) || !self.bind_type(0, subject.ty) {
             return;
         }
         self.state.nodes[usize::from(rule.left)] = subject.id;
@@ -224,6 +234,9 @@ impl<'a> Attempt<'_, 'a> {
 
     fn step(&mut self, position: usize, grounds: Grounds) {
         let Some(step) = self.state.pattern.steps.get(position) else { return self.finish(grounds) };
+        if Some(step.term) == self.state.pattern.rule.earlier {
+            return self.earlier(position, grounds);
+        }
         let (graph, id) = (&self.session.graph, self.slots[position]);
         if self.steps_left == 0 || self.found.len() == self.enough || !self.bind_type(position, graph.node(id).ty) {
             return;
@@ -277,6 +290,9 @@ impl<'a> Attempt<'_, 'a> {
                 let Some(constant) = self.session.as_constant(id) else { return };
                 let fits = match &rule[term].kind {
                     TermKind::Variable(VariableKind::Constant) => true,
+                    TermKind::Literal(Literal::Text(text)) => {
+                        string_at(&self.session.environment, constant).is_some_and(|found| *found == **text)
+                    }
                     TermKind::Literal(literal) => literal.constant(node.ty).as_ref() == Some(constant),
                     _ => matches!(constant, Constant::Bits(_)),
                 };
@@ -325,13 +341,35 @@ impl<'a> Attempt<'_, 'a> {
         }
     }
 
+    /// Tries the term of an `after` clause on each recent event.
+    fn earlier(&mut self, position: usize, grounds: Grounds) {
+        let (session, Pattern { rule, steps, .. }) = (self.session, self.state.pattern);
+        let term = steps[position].term;
+        for index in rule[term].kind.root().into_iter().flat_map(|root| session.recent_events(root)) {
+            let event = &session.memory.history.events[index];
+            let (id, ty) = event.result.map_or((Id::default(), Type::VOID), |(_, id)| (id, session.graph.node(id).ty));
+            if takes(&rule[term], event.operands.len()) && self.bind_type(position, ty) {
+                (self.state.event, self.state.nodes[usize::from(term)]) = (index, id);
+                self.descend(position, &event.operands, false, grounds);
+            }
+        }
+    }
+
     fn finish(&mut self, grounds: Grounds) {
         self.state.grounds = grounds;
-        if let Some(is_local) = self.session.conditions_hold(&self.state) {
+        if let Some(is_local) = self.session.conditions_hold(&self.state)
+            && (self.state.rule().earlier.is_none() || self.session.still_holds(self.state.event))
+        {
             self.state.grounds.is_local |= is_local;
             self.found.push(self.state.clone());
         }
     }
+}
+
+/// Whether a term on the left stands for so many operands.
+fn takes(term: &Term, count: usize) -> bool {
+    term.operands.len() == count
+        || matches!(term.kind, TermKind::Call { rest: true, .. }) && term.operands.len() < count
 }
 
 fn grow<A: smallvec::Array<Item: Copy>>(list: &mut SmallVec<A>, length: usize, filler: A::Item) {

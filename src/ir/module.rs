@@ -171,7 +171,7 @@ pub struct Symbol {
     /// A function's attributes, or a variable's alignment.
     pub attributes: Attributes,
     /// The attributes in quotes, list by list.
-    pub(super) strings: Vec<StringAttributes>,
+    pub(crate) strings: Vec<StringAttributes>,
     /// A function's body, with its braces.
     pub body: Option<Span>,
     /// Which intrinsic it is.
@@ -180,7 +180,7 @@ pub struct Symbol {
     pub added: Option<String>,
 }
 
-pub(super) type StringAttributes = Arc<[(String, String)]>;
+pub(crate) type StringAttributes = Arc<[(String, String)]>;
 
 impl Symbol {
     /// The key and value of each attribute in quotes.

@@ -15,7 +15,7 @@ use crate::{Diagnostic, Span};
 /// How many terms a rule may have once it is expanded.
 const MAX_TERMS: usize = 1024;
 
-const FORMS: [(&str, TermKind, Option<usize>); 15] = [
+const FORMS: [(&str, TermKind, Option<usize>); 17] = [
     ("width", TermKind::Width, Some(1)),
     ("zresize", TermKind::Resize { signed: false }, Some(1)),
     ("sresize", TermKind::Resize { signed: true }, Some(1)),
@@ -31,6 +31,8 @@ const FORMS: [(&str, TermKind, Option<usize>); 15] = [
     ("load", TermKind::Load, Some(1)),
     ("store", TermKind::Store, Some(2)),
     ("do", TermKind::Do, None),
+    ("note", TermKind::Note, Some(2)),
+    ("instead", TermKind::Instead, Some(1)),
 ];
 
 const MODES: [(&str, Modes); 4] =
@@ -362,8 +364,9 @@ impl<'f> Compiler<'f> {
                 let message = format!("`{callee}` is not a C function that eggfold knows");
                 return self.fail(with_suggestion(message, callee, library::functions().map(|function| function.name)));
             };
+            let rest = function.variadic && operands.last().is_some_and(|last| last.text() == "...");
             return Ok(Some((
-                TermKind::Call { function, flags },
+                TermKind::Call { function, flags, keep, rest },
                 (!function.variadic).then_some(function.parameters.len()),
             )));
         }
@@ -389,7 +392,7 @@ impl<'f> Compiler<'f> {
         };
         let (allowed, listed) = match kind {
             TermKind::Op { op, .. } => (op.allowed_flags(), &listed[..]),
-            TermKind::Call { .. } => (Flags::FAST, &listed[1..]),
+            TermKind::Call { rest, .. } => (Flags::FAST, &listed[1..listed.len() - usize::from(rest)]),
             _ => (Flags::empty(), &listed[..]),
         };
         if let Some(flag) = (head.flags - allowed).names().next() {
@@ -469,7 +472,11 @@ impl<'f> Compiler<'f> {
             return Ok(());
         }
         let can_match = match term.kind {
-            TermKind::Variable(_) | TermKind::Op { keep: false, .. } | TermKind::Call { .. } => true,
+            TermKind::Variable(_) | TermKind::Op { keep: false, .. } => true,
+            // Memory may have changed since an inner call, so that must not depend on any.
+            TermKind::Call { function, keep, .. } => {
+                !keep && (is_root || !function.parameters.contains(&library::CType::Pointer))
+            }
             TermKind::Load | TermKind::Store | TermKind::Memory(_) => is_root,
             _ => false,
         };
@@ -500,6 +507,11 @@ impl<'f> Compiler<'f> {
         let (left, right) = if reversed { (sides.right, sides.left) } else { (sides.left, sides.right) };
         self.terms.reserve(16);
         let left = self.term(self.own(left))?;
+        let earlier = self.item.earlier.filter(|_| !is_example).map(|tree| self.term(self.own(tree))).transpose()?;
+        if let Some(earlier) = earlier {
+            self.names.push(("?earlier", earlier));
+            self.mark_matched(earlier, true)?;
+        }
         self.binding = false;
         self.mark_matched(left, true)?;
         if let Some(hidden) =
@@ -521,6 +533,7 @@ impl<'f> Compiler<'f> {
             terms,
             types,
             left,
+            earlier,
             right: 0,
             guards,
             required,
@@ -564,6 +577,7 @@ fn check_sides(rule: &mut Rule) -> Result<(), Problem> {
     if rule.root() == Root::Known && !has_known && !rule.reversed {
         return fail(rule.left, "the left side must be an operator, a call, a load or a store");
     }
+    super::effects::check_effects(rule)?;
     let mut duplicated = Vec::new();
     for (id, term) in (0..).zip(&rule.terms) {
         if term.kind.is_effect() && !term.is_matched && !rule.root().is_pinned() {
@@ -577,7 +591,8 @@ fn check_sides(rule: &mut Rule) -> Result<(), Problem> {
             if rule.both_ways && right == 0 {
                 return fail(id, "a `<=>` rule must have this variable on both sides; write `=>`");
             }
-            duplicated.extend((right > left && !rule.modes.contains(Modes::UNDEF)).then_some(id));
+            let is_waived = rule.modes.contains(Modes::UNDEF) || super::effects::is_argument(rule, id);
+            duplicated.extend((right > left && !is_waived).then_some(id));
         }
     }
     rule.duplicated = duplicated;

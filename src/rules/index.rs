@@ -63,6 +63,7 @@ impl Head {
             TermKind::Literal(Literal::Null) => from(Head::NULL, Head::NULL),
             TermKind::Literal(Literal::Undef) => from(Head::UNDEF, Head::UNDEF),
             TermKind::Literal(Literal::Poison) => from(Head::POISON, Head::POISON),
+            TermKind::Literal(Literal::Text(_)) => from(Head::OTHER_CONSTANT, Head::OTHER_CONSTANT),
             _ if term.is_constant => from(Head::ZERO, Head::NUMBER),
             TermKind::Op { op, .. } => [*op].into_iter().chain(op.swapped()).map(Head::of_op).collect(),
             _ => [Head::of_op(Op::Call)][..].into(),
@@ -101,9 +102,15 @@ impl Pattern {
                 || rule.occurrences(id, rule.left) == rule.occurrences(id, rule.right)
         };
         let merges = rule.both_ways && (0..).zip(&rule.terms).all(is_balanced);
-        let keeps_flags = rule.terms.iter().any(|term| matches!(term.kind, TermKind::Op { keep: true, .. }));
+        let keeps_flags = rule
+            .terms
+            .iter()
+            .any(|term| matches!(term.kind, TermKind::Op { keep: true, .. } | TermKind::Call { keep: true, .. }));
         let mut pattern = Pattern { steps: Vec::with_capacity(8), merges, keeps_flags, rule };
         pattern.add_step(pattern.rule.left);
+        if let Some(earlier) = pattern.rule.earlier {
+            pattern.add_step(earlier);
+        }
         pattern
     }
 

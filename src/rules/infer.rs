@@ -235,7 +235,8 @@ impl Inference {
                 }
             }
             TermKind::Resize { .. } => self.operator(id, Op::ZExt, operands),
-            TermKind::Evaluate | TermKind::Known => self.unify(id, operands[0]),
+            TermKind::Note => self.unify(operands[0], operands[1]).and(self.fix(id, Type::VOID)),
+            TermKind::Evaluate | TermKind::Known | TermKind::Instead => self.unify(id, operands[0]),
             TermKind::Defined | TermKind::Safe | TermKind::Poisons => self.fix(id, Type::BOOL),
             TermKind::Given => operands.iter().chain([&id]).try_for_each(|&term| self.fix(term, Type::BOOL)),
             TermKind::Call { function, .. } => {

@@ -60,6 +60,8 @@ pub struct Item {
     pub span: Span,
     pub sides: Sides,
     pub guards: Vec<TreeId>,
+    /// `after TERM`.
+    pub earlier: Option<TreeId>,
     /// `where NAME = TERM`.
     pub aliases: Vec<(TreeId, TreeId)>,
     pub families: Vec<Family>,
@@ -88,7 +90,7 @@ pub struct File {
 type Problem = (Span, String);
 
 fn is_keyword(text: &str) -> bool {
-    matches!(text, "if" | "for" | "in" | "where" | "with" | "example" | "=" | "=>" | "<=>")
+    matches!(text, "if" | "after" | "for" | "in" | "where" | "with" | "example" | "=" | "=>" | "<=>")
 }
 
 impl File {
@@ -237,6 +239,7 @@ impl File {
             span,
             sides,
             guards: vec![],
+            earlier: None,
             aliases: vec![],
             families: vec![],
             modes: vec![],
@@ -248,6 +251,10 @@ impl File {
             rest = match (self.text(keyword), plain, beyond) {
                 ("if", [_, ..], _) => {
                     item.guards.extend(plain);
+                    beyond
+                }
+                ("after", &[earlier], _) if item.earlier.is_none() => {
+                    item.earlier = Some(earlier);
                     beyond
                 }
                 ("with", [_, ..], _) => {
@@ -271,12 +278,13 @@ impl File {
                     beyond
                 }
                 ("if" | "with", ..) => return self.problem(keyword, "expected something after this"),
+                ("after", ..) => return self.problem(keyword, "a rule can come after just one call"),
                 ("where", ..) => return self.problem(keyword, "expected `where NAME = TERM`"),
                 ("for", ..) => return self.problem(keyword, "expected `for NAME in VALUES`"),
                 _ => {
                     return self.problem(
                         keyword,
-                        "expected `if`, `where`, `for`, `with`, `example`, or the next rule's name and a colon",
+                        "expected `if`, `after`, `where`, `for`, `with`, `example`, or the next rule's name and a colon",
                     );
                 }
             };

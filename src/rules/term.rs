@@ -107,6 +107,10 @@ pub enum TermKind {
         function: &'static CFunction,
         /// Fast-math flags, as on an operator.
         flags: Flags,
+        /// `.keep`, as on an operator.
+        keep: bool,
+        /// Whether it ends in `...`, which stands for the further arguments of the matched call.
+        rest: bool,
     },
     /// `(memcpy d s n)`, `(memmove d s n)` or `(memset d byte n)`.
     Memory(Intrinsic),
@@ -116,6 +120,10 @@ pub enum TermKind {
     Store,
     /// `(do EFFECT... RESULT)`, in order. It has no result if it is empty.
     Do,
+    /// `(note CALL VALUE)`: once the right side has run, the call would give the value. Later rules can come `after` it.
+    Note,
+    /// `(instead CALL)`: the result of this call, which is made in place of the one that the rule comes `after`.
+    Instead,
     /// A function that Rust supplies. If it has no answer, the rule does not fire.
     Primitive(&'static Primitive),
 }
@@ -208,6 +216,8 @@ pub struct Rule {
     pub types: Vec<TypeVariable>,
     /// What is matched.
     pub left: TermId,
+    /// The call after `after`: it has run before the left side, and its memory has not been written since.
+    pub earlier: Option<TermId>,
     /// What may replace it.
     pub right: TermId,
     /// Each must be known true.
@@ -317,7 +327,8 @@ impl TermKind {
 
     /// Whether a term with this head reads or writes memory, or calls a function.
     pub fn is_effect(&self) -> bool {
-        matches!(self, TermKind::Call { .. } | TermKind::Memory(_) | TermKind::Load | TermKind::Store | TermKind::Do)
+        use TermKind::*;
+        matches!(self, Call { .. } | Memory(_) | Load | Store | Do | Note | Instead)
     }
 }
 

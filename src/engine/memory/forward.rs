@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use super::alias::{Aliases, Base, Escapes, Location, memory_effects};
 use super::copies::BulkWrite;
+use crate::engine::effects::{History, Users};
 use crate::engine::session::Session;
 use crate::ir::{AttachmentKind, BlockId, Function, Intrinsic, Marks, Memory, Op, Type, Value};
 
@@ -22,7 +23,7 @@ enum Key {
 /// A point of the walk.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
-    block: BlockId,
+    pub block: BlockId,
     /// How many writes had been seen.
     writes: u32,
 }
@@ -38,6 +39,8 @@ struct Entry {
 /// What the walk has seen of memory.
 #[derive(Debug, Default)]
 pub struct KnownMemory {
+    pub history: History,
+    pub users: Users,
     escapes: Escapes,
     /// The visited instructions that may write, in the order of the walk.
     writes: Vec<Value>,

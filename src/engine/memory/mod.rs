@@ -6,4 +6,4 @@ mod dead_stores;
 mod forward;
 
 pub use dead_stores::remove_dead_stores;
-pub use forward::KnownMemory;
+pub use forward::{KnownMemory, Moment};

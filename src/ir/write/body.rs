@@ -378,7 +378,16 @@ impl<'m> BodyWriter<'m> {
         self.text(" ");
         self.value(instruction.operands[0]);
         self.text("(");
-        self.typed_list(instruction.arguments());
+        for (index, &argument) in instruction.arguments().iter().enumerate() {
+            self.text(if index == 0 { "" } else { ", " });
+            self.writer.ty(self.function[argument].ty);
+            if let Some(&align @ 2..) = call.aligns.get(index) {
+                self.text(" align ");
+                self.writer.number(align);
+            }
+            self.text(" ");
+            self.value(argument);
+        }
         self.text(")");
     }
 }

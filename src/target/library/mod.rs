@@ -1,6 +1,18 @@
-//! The C library: which functions a target has, and their prototypes.
+//! The C library: which functions a target has, their prototypes, and the symbols that new calls need.
 
-use crate::ir::{Domain, FloatFormat, Module, Type};
+mod functions;
+mod platform;
+mod symbols;
+
+use std::sync::OnceLock;
+
+pub use functions::{Access, CFunction, Significant, function, functions};
+use hashbrown::{HashMap, HashSet};
+use platform::Abi;
+pub use platform::Platforms;
+pub use symbols::{memory_intrinsic, string_constant};
+
+use crate::ir::{Domain, FloatFormat, Linkage, Module, Symbol, SymbolId, SymbolKind, Type};
 
 /// A type in a C prototype.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,17 +20,21 @@ use crate::ir::{Domain, FloatFormat, Module, Type};
 pub enum CType {
     Void,
     Int,
+    Long,
+    LongLong,
     Size,
     Pointer,
     Float,
     Double,
+    LongDouble,
 }
 
 impl CType {
-    /// The type that a rule pins with `:int` or `:size`.
+    /// The type that a rule pins with `:int`, `:long` or `:size`.
     pub fn named(name: &str) -> Option<CType> {
         match name {
             "int" => Some(CType::Int),
+            "long" => Some(CType::Long),
             "size" => Some(CType::Size),
             _ => None,
         }
@@ -28,60 +44,74 @@ impl CType {
     pub fn domain(self) -> Domain {
         match self {
             CType::Void => Domain::Any,
-            CType::Int | CType::Size => Domain::Int,
+            CType::Int | CType::Long | CType::LongLong | CType::Size => Domain::Int,
             CType::Pointer => Domain::Pointer,
-            CType::Float | CType::Double => Domain::Float,
+            CType::Float | CType::Double | CType::LongDouble => Domain::Float,
         }
     }
-}
-
-/// A function of the C library.
-#[derive(Debug)]
-pub struct CFunction {
-    /// Its name.
-    pub name: &'static str,
-    /// The type of its result.
-    pub result: CType,
-    /// The types of its parameters.
-    pub parameters: &'static [CType],
-    /// Whether more arguments may follow.
-    pub variadic: bool,
-}
-
-static FUNCTIONS: &[CFunction] =
-    &[CFunction { name: "strlen", result: CType::Size, parameters: &[CType::Pointer], variadic: false }];
-
-/// Every function that rules can name.
-pub fn functions() -> impl Iterator<Item = &'static CFunction> {
-    FUNCTIONS.iter()
-}
-
-/// The function with this name.
-pub fn function(name: &str) -> Option<&'static CFunction> {
-    functions().find(|function| function.name == name)
 }
 
 /// The C library of one module's target.
 #[derive(Clone, Debug)]
 pub struct Library {
-    size: Type,
+    /// The family of the target.
+    pub platform: Platforms,
+    abi: Abi,
+    /// The symbols of the text that are C functions.
+    declared: HashMap<SymbolId, &'static CFunction>,
+    /// The functions that the module's own C functions may run; nothing if that may be any.
+    underneath: OnceLock<Option<HashSet<SymbolId>>>,
 }
 
 impl Library {
     /// The library that a module is compiled against.
     pub fn new(module: &Module) -> Library {
-        Library { size: module.layout.index_type(Type::PTR) }
+        let mut library = Library {
+            platform: Platforms::of(&module.triple),
+            abi: Abi::of(&module.triple, module.layout.index_type(Type::PTR)),
+            declared: HashMap::new(),
+            underneath: OnceLock::new(),
+        };
+        let declared = functions().filter_map(|function| Some((module.symbol_named(function.name)?, function)));
+        library.declared = declared.filter(|&(id, function)| library.is(module.symbol(id), function)).collect();
+        library
     }
 
     /// What a C type is on this target.
     pub fn resolve(&self, c_type: CType) -> Type {
         match c_type {
             CType::Void => Type::VOID,
-            CType::Int => Type::I32,
-            CType::Size => self.size,
+            CType::Int => self.abi.int,
+            CType::Long => self.abi.long,
+            CType::LongLong => Type::I64,
+            CType::Size => self.abi.size,
             CType::Pointer => Type::PTR,
             CType::Float => Type::float(FloatFormat::Single),
             CType::Double => Type::float(FloatFormat::Double),
+            CType::LongDouble => self.abi.long_double,
         }
+    }
+
+    /// Whether the target has a function.
+    pub fn has(&self, function: &CFunction) -> bool {
+        function.platforms.contains(self.platform)
+    }
+
+    /// The C function that a symbol is.
+    pub fn function_of(&self, module: &Module, id: SymbolId) -> Option<&'static CFunction> {
+        let symbol = module.symbol(id);
+        if symbol.added.is_some() { function(&symbol.name) } else { self.declared.get(&id).copied() }
+    }
+
+    /// A `static` function, or one with another prototype, only shares the name.
+    fn is(&self, symbol: &Symbol, function: &CFunction) -> bool {
+        let parameters = function.parameters.iter().map(|&c_type| self.resolve(c_type));
+        self.has(function)
+            && symbol.kind == SymbolKind::Function
+            && symbol.linkage != Linkage::Local
+            && symbol.signature.as_ref().is_some_and(|signature| {
+                (signature.result, signature.variadic) == (self.resolve(function.result), function.variadic)
+                    && signature.parameters.iter().map(|parameter| parameter.0).eq(parameters)
+            })
     }
 }
