@@ -2,6 +2,7 @@
 
 mod engine;
 pub mod facts;
+pub mod inspect;
 pub mod ir;
 pub mod prove;
 pub mod rules;
@@ -9,7 +10,19 @@ pub mod semantics;
 mod source;
 pub mod target;
 
-pub use engine::{Budget, Effort, Engine, Optimized, Optimizer, Report, RuleCounts, Size, Stage, StopReason};
+pub use engine::{
+    Budget, Draft, EGraph, Effort, Engine, Optimized, Optimizer, Proposal, Report, RuleCounts, Scheduler, Size, Stage,
+    Step, StopReason, claim, term,
+};
+pub use engine::{Exact, Extractor, Interest};
 pub use rules::RuleSet;
 pub use source::{Diagnostic, Error, Place, Source, Span};
+pub use symbolic_expressions::Sexp;
 pub use target::{CostModel, CostTable};
+
+/// The nodes of an [`EGraph`], and the problem that an [`Extractor`] solves.
+pub mod graph {
+    pub use egg::Id;
+
+    pub use crate::engine::{Alternative, Choices, Edge, Form, Forms, Graph, Node, Relation, Selection};
+}

@@ -217,6 +217,7 @@ impl Session<'_> {
     pub fn apply_choice(&mut self, value: Value, choice: &Choice, placed: &mut impl FnMut(&mut Self, Value, Id)) {
         self.progress.rewrites += 1;
         choice.rules().for_each(|rule| self.count(rule, |counts| counts.uses += 1));
+        self.trace_choice(&choice.forms, choice.chosen);
         match self.reuse(choice.form()) {
             Some(existing) => self.replace(value, Some(existing)),
             None => {
@@ -243,6 +244,7 @@ impl Session<'_> {
             Instruction::new(node.op, node.ty, &[]).with_flags(node.flags - crate::ir::Flags::ANNOTATED);
         for &operand in node.operands() {
             let form = planned(plan, operand);
+            self.trace_operand(operand, form);
             let value = self.reuse(form).unwrap_or_else(|| {
                 let instruction = self.emit(form, site, plan, placed);
                 let value = self.function.add_at(site, instruction);

@@ -9,6 +9,9 @@ use crate::ir::Value;
 impl Session<'_> {
     /// Emits each replacement where the original stood, and merges instructions that differ only in their flags.
     pub fn extract(&mut self) {
+        if let Some(extractor) = &self.context.settings.extractor {
+            return self.extract_with(&**extractor);
+        }
         self.placement.restart();
         self.placement.twins.reserve(self.graph.len());
         for position in 0..self.dominators.preorder().len() {
@@ -35,18 +38,23 @@ impl Session<'_> {
             form = choice.form();
         }
         if self.function[value].op.is_pure() {
-            match self.earlier_twin(value) {
-                Some(twin) => {
-                    self.share(twin, self.function[value].flags);
-                    self.replace(value, Some(twin));
-                    self.progress.unsettled += 1;
-                }
-                None => self.register(value, form),
-            }
+            self.merge_twin(value, form);
         }
         // What a local form computes is the node's value only under this site's facts, but so are all that it dominates.
         if self.graph.node(id).value().is_none() {
             self.placement.place(id, self.function.resolve(value));
+        }
+    }
+
+    /// Lets an earlier twin stand for a pure instruction, or else records that it computes `form`.
+    pub fn merge_twin(&mut self, value: Value, form: Id) {
+        match self.earlier_twin(value) {
+            Some(twin) => {
+                self.share(twin, self.function[value].flags);
+                self.replace(value, Some(twin));
+                self.progress.unsettled += 1;
+            }
+            None => self.register(value, form),
         }
     }
 
@@ -59,5 +67,6 @@ impl Session<'_> {
         let instruction = &self.function[value];
         self.placement.twins.insert(twin_key(instruction.op, instruction.ty, &instruction.operands), value);
         self.placement.place(id, value);
+        self.trace_placed(value, id);
     }
 }

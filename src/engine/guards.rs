@@ -44,7 +44,8 @@ impl<'a> Session<'a> {
                 .duplicated
                 .iter()
                 .all(|&term| self.graph.facts(matched.node(term)).definedness >= Definedness::NotUndef);
-        holds.then(|| evaluator.used_scope.get())
+        self.trace_attempt(matched, holds);
+        (holds && self.is_scheduled(rule)).then(|| evaluator.used_scope.get())
     }
 }
 

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::constants;
 use super::report::{Report, Stage, Stopwatch};
 use super::session::Context;
 use super::settings::{Budget, Effort, Engine, Settings};
+use super::{Extractor, Scheduler, constants};
 use crate::ir::{Module, SymbolId};
 use crate::target::{CostModel, bpf};
 use crate::{Error, RuleSet, Source};
@@ -71,6 +71,18 @@ impl Optimizer {
     /// Sets what to make small.
     pub fn with_costs(mut self, costs: impl CostModel + 'static) -> Optimizer {
         self.settings.costs = Arc::new(costs);
+        self
+    }
+
+    /// Sets what chooses among the forms that the walk has left open.
+    pub fn with_extractor(mut self, extractor: impl Extractor + 'static) -> Optimizer {
+        self.settings.extractor = Some(Arc::new(extractor));
+        self
+    }
+
+    /// Sets what decides which matches are applied.
+    pub fn with_scheduler(mut self, scheduler: impl Scheduler + 'static) -> Optimizer {
+        self.settings.scheduler = Some(Arc::new(scheduler));
         self
     }
 
@@ -155,14 +167,12 @@ impl Optimizer {
 
     /// The functions named with [`Optimizer::with_function`].
     pub(super) fn selected(&self, module: &Module) -> Result<Vec<SymbolId>, Error> {
-        let find = |name: &String| {
-            let symbol = module
-                .symbol_named(name.strip_prefix('@').unwrap_or(name))
-                .filter(|&symbol| module.symbol(symbol).body.is_some());
-            symbol.ok_or_else(|| {
-                Error::in_file(module.source.name(), format!("no function named {name} is defined here"))
-            })
-        };
-        self.functions.iter().map(find).collect()
+        self.functions.iter().map(|name| Optimizer::definition(module, name)).collect()
+    }
+
+    pub(super) fn definition(module: &Module, name: &str) -> Result<SymbolId, Error> {
+        let symbol = module.symbol_named(name.strip_prefix('@').unwrap_or(name));
+        let missing = || Error::in_file(module.source.name(), format!("no function named {name} is defined here"));
+        symbol.filter(|&symbol| module.symbol(symbol).body.is_some()).ok_or_else(missing)
     }
 }

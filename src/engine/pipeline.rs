@@ -44,15 +44,24 @@ impl Context<'_> {
 
     /// Reads, optimizes and writes one function. There is no edit if its text can stay.
     pub fn process(&self, symbol: SymbolId, is_selected: bool) -> Result<(Option<Edit>, Report), Error> {
+        self.process_with(symbol, is_selected, &mut Progress::default())
+    }
+
+    /// The same, for a caller that keeps a trace in `progress`.
+    pub fn process_with(
+        &self,
+        symbol: SymbolId,
+        is_selected: bool,
+        progress: &mut Progress,
+    ) -> Result<(Option<Edit>, Report), Error> {
         let mut watch = Stopwatch::start(self.settings.statistics);
-        let mut progress = Progress::default();
         let (mut function, mut changed) = self.prepare(symbol, &mut watch, &mut progress.report)?;
         let is_protected = self.module.symbol(symbol).attributes.marks.intersects(Marks::OPTNONE | Marks::NAKED);
         let before = self.size(&function);
         let mut after = before;
         if is_selected && !is_protected {
             let hazards = self.module.is_bpf().then(|| bpf::Hazards::of(self.module, &function));
-            self.optimize(&mut function, &mut progress, &mut watch);
+            self.optimize(&mut function, progress, &mut watch);
             after = self.size(&function);
             if after.cost > before.cost
                 || hazards.is_some_and(|old| bpf::Hazards::of(self.module, &function).exceed(&old))
@@ -63,7 +72,7 @@ impl Context<'_> {
             }
         }
         let edit = changed.then(|| self.module.write_function(&function));
-        let mut report = progress.report;
+        let mut report = std::mem::take(&mut progress.report);
         watch.lap(Stage::Write, &mut report);
         if !is_selected {
             return Ok((edit, Report { times: report.times, ..Report::default() }));
@@ -119,6 +128,7 @@ impl Context<'_> {
     ) -> Option<Carried> {
         let mut session = Session::new(self, function, uses, progress);
         carried.into_iter().for_each(|earlier| session.resume(earlier));
+        session.trace_walk();
         session.walk();
         let rounds = if session.is_greedy() { 0 } else { self.settings.budget.rounds };
         if rounds > 0 && (0..rounds).all(|_| session.saturate_round()) {
@@ -126,6 +136,7 @@ impl Context<'_> {
         }
         watch.lap(Stage::Rewrite, &mut session.progress.report);
         session.extract();
+        session.trace_graph();
         let (dominators, placement) = (&session.dominators, &session.placement);
         session.progress.changed |= !self.module.is_bpf()
             && control::share_free_values(session.function, dominators, |value| placement.uses(value) > 0);

@@ -51,6 +51,11 @@ impl Placement {
         self.values[usize::from(id)] = Some(value);
     }
 
+    /// The new instructions of the current block that are not in its list yet.
+    pub fn insertions(&self) -> impl Iterator<Item = Value> {
+        self.inserted.iter().map(|inserted| inserted.1)
+    }
+
     /// Forgets where nodes are computed, for a new walk.
     pub fn restart(&mut self) {
         self.values.fill(None);
@@ -171,7 +176,7 @@ impl Session<'_> {
             if self.function[value].op != Op::Removed && !self.is_dormant(value) {
                 self.placement.position = position;
                 self.function.resolve_operands(value);
-                visit(self, value);
+                if self.progress.trace.is_none() { visit(self, value) } else { self.trace_visit(value, &mut visit) }
             }
         }
         if self.placement.inserted.is_empty() {

@@ -61,6 +61,10 @@ pub struct Report {
     pub unoptimizable: usize,
     /// How many were written anew.
     pub changed: usize,
+    /// How many selections of an [`Extractor`](crate::Extractor) were only the best that it had at its limit.
+    pub cut_short: usize,
+    /// How many were not used, because they had a cycle or a gap.
+    pub refused: usize,
     /// The code before.
     pub before: Size,
     /// The code after.
@@ -79,6 +83,8 @@ impl Report {
         self.functions += other.functions;
         self.unoptimizable += other.unoptimizable;
         self.changed += other.changed;
+        self.cut_short += other.cut_short;
+        self.refused += other.refused;
         for (total, size) in [(&mut self.before, other.before), (&mut self.after, other.after)] {
             total.cost += size.cost;
             total.instructions += size.instructions;

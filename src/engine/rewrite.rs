@@ -155,6 +155,7 @@ impl<'a> Session<'a> {
         }
         let added = (self.graph.len() - before) as u64;
         self.count(rule.id, |counts| (counts.matches, counts.nodes) = (counts.matches + 1, counts.nodes + added));
+        self.trace_result(matched, to);
         // On BPF, an equality would also lead back to a shape that no ban has looked at.
         let relation = if matched.pattern.merges
             && !is_bpf

@@ -50,6 +50,10 @@ pub struct Progress {
     pub changed: bool,
     /// How many changes it has had that the walk has not seen yet.
     pub unsettled: usize,
+    /// The record of what happens, if one is kept.
+    pub trace: Option<Box<RefCell<super::trace::Trace>>>,
+    /// How many matches of each rule a scheduler has allowed.
+    pub applied: RefCell<std::collections::BTreeMap<u32, u64>>,
 }
 
 /// What outlasts a pass. An edge holds wherever its node is computed, for as long as the facts of the leaves do.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::{Extractor, Scheduler};
 use crate::ir::Module;
 use crate::rules::RuleSet;
 use crate::target::{CostModel, CostTable};
@@ -91,6 +92,10 @@ pub struct Settings {
     pub budget: Budget,
     /// Whether to time the stages and count what each rule does.
     pub statistics: bool,
+    /// What takes the place of the built-in extractor.
+    pub extractor: Option<Arc<dyn Extractor>>,
+    /// What decides which matches are applied, if not all are.
+    pub scheduler: Option<Arc<dyn Scheduler>>,
 }
 
 impl Settings {
@@ -109,6 +114,8 @@ impl Settings {
             effort: Effort::Default,
             budget: Budget::of(Effort::Default),
             statistics: false,
+            extractor: None,
+            scheduler: None,
         }
     }
 }

@@ -111,6 +111,7 @@ impl Session<'_> {
         let edge = *local.iter().chain(self.graph.edges(id)).find(|edge| self.graph.is_constant(edge.to))?;
         self.progress.rewrites += 1;
         edge.rule.into_iter().for_each(|rule| self.count(rule, |counts| counts.uses += 1));
+        self.trace_links(&[(id, edge.to, edge.rule)]);
         self.graph.node(edge.to).value()
     }
 

@@ -102,7 +102,7 @@ pub struct Compiler<'f> {
 }
 
 /// `message`, and the candidate that `name` most likely meant.
-fn with_suggestion<'n>(message: String, name: &str, candidates: impl Iterator<Item = &'n str>) -> String {
+pub fn with_suggestion<'n>(message: String, name: &str, candidates: impl Iterator<Item = &'n str>) -> String {
     let scored = candidates.map(|candidate| (strsim::damerau_levenshtein(name, candidate), candidate));
     match scored.min().filter(|&(distance, _)| distance <= 1 + name.len() / 3) {
         Some((_, nearest)) => format!("{message}; did you mean `{nearest}`?"),

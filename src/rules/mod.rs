@@ -9,6 +9,7 @@ mod set;
 mod syntax;
 mod term;
 
+pub(crate) use compile::with_suggestion;
 pub(crate) use index::{Group, Head, Pattern};
 pub use set::{DEFAULT_FILES, RuleSet};
 pub use term::{Literal, Modes, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, TypeVariable, VariableKind};

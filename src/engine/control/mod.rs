@@ -13,7 +13,7 @@ mod unwinding;
 
 use flow::Flow;
 pub use hoist::share_free_values;
-pub use prune::{decided_target, drop_cases};
+pub use prune::{decided_target, drop_cases, prune};
 
 use super::session::{Context, Progress};
 use crate::ir::{BlockId, Function, Op};
