@@ -1,11 +1,10 @@
-//! Constant folding beside LLVM's, on generated operations.
+//! Constant folding, on written cases, and beside LLVM's on generated ones.
 
 use std::process::Command;
 
-use eggfold::Source;
-use eggfold::ir::Domain;
-use eggfold::ir::{Constant, Detail, Flags, FloatFormat, Int, Module, Op, Shape, Type};
+use eggfold::ir::{Constant, Detail, Domain, Flags, FloatFormat, Int, Module, Op, Shape, Type};
 use eggfold::semantics::Environment;
+use eggfold::{Engine, Optimizer, RuleSet, Source};
 use fastrand::Rng;
 
 const WIDTHS: [u32; 10] = [1, 2, 7, 8, 16, 32, 48, 64, 80, 129];
@@ -211,4 +210,47 @@ fn generated_operations_fold_as_in_llvm() {
         assert!(differences.is_empty(), "under {layout}:\n{}", differences.join("\n"));
         assert!(compared > cases.len() * 9 / 10, "only {compared} were folded by both");
     }
+}
+
+/// In these modules each `fold_*` function must become a constant, and no `keep_*` function may.
+#[test]
+fn folds_all_and_only_what_is_constant() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/constants");
+    let mut functions = 0;
+    for engine in [Engine::EGraph, Engine::Greedy] {
+        let optimizer = Optimizer::default().with_engine(engine);
+        for entry in std::fs::read_dir(&folder).unwrap() {
+            let source = Source::read(entry.unwrap().path()).unwrap();
+            let output = optimizer.optimize(source.clone()).unwrap().text;
+            let module = Module::read(Source::new(source.name(), output)).unwrap();
+            for (symbol, result) in module.definitions().zip(results(&module, false)) {
+                let (name, span) = (&module.symbol(symbol).name, module.symbol(symbol).span);
+                assert_eq!(result.is_some(), name.starts_with("fold_"), "{name}");
+                let comment = module.source.text()[..span.start as usize].trim_end().lines().next_back().unwrap();
+                // Poison refines whatever LLVM makes of a broken promise.
+                if let Some(expected) =
+                    comment.strip_prefix("; expect: ret ").filter(|_| result != Some(Constant::Poison))
+                {
+                    let ty = module.symbol(symbol).signature.as_ref().unwrap().result;
+                    let found = format!("{} {}", module.type_name(ty), module.constant_name(ty, &result.unwrap()));
+                    assert_eq!(found.replace(' ', ""), expected.replace(' ', ""), "{name}");
+                }
+                functions += 1;
+            }
+        }
+    }
+    assert!(functions > 400);
+}
+
+#[test]
+fn expressions_fold_in_initializers_and_operands_but_not_without_rules() {
+    let size = "ptrtoint (ptr getelementptr ({ i8, i32 }, ptr null, i32 1) to i64)";
+    let module = |size: &str| {
+        format!(
+            "@g = global [2 x i64] [i64 1, i64 {size}]\ndefine void @f() {{\n  store i64 {size}, ptr @g\n  ret void\n}}\n"
+        )
+    };
+    let optimize = |optimizer: Optimizer| optimizer.optimize(Source::new("in.ll", module(size))).unwrap().text;
+    assert_eq!(optimize(Optimizer::default()), module("8"));
+    assert_eq!(optimize(Optimizer::new(RuleSet::empty())), module(size));
 }

@@ -6,7 +6,9 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::session::{Context, Session};
-use crate::ir::{Constant, Detail, Domain, Function, Instruction, Int, Intrinsic, Op, Shape, Type, Value};
+use crate::ir::{
+    Constant, Detail, Domain, Flags, FloatFormat, Function, Instruction, Int, Intrinsic, Op, Shape, Type, Value,
+};
 use crate::rules::{Head, Root, TermKind};
 use crate::semantics::{Environment, FloatControl};
 
@@ -90,6 +92,14 @@ impl Session<'_> {
             let (vscale, width) = (self.context.module.symbol(self.function.symbol).attributes.vscale, call.ty.width());
             return (vscale > 0 && width > 0 && vscale.unbounded_shr(width) == 0)
                 .then(|| Constant::Bits(Int::new(width, vscale.into())));
+        }
+        if let (Some(conversion), &[(from, value)]) = (name.strip_prefix("llvm.convert."), arguments) {
+            // These keep a `half` in an `i16`, and a constant's bits are the same under either type.
+            let half = |ty: Type| if ty == Type::int(16) { Type::float(FloatFormat::Half) } else { ty };
+            let (op, from, to) =
+                (if conversion.starts_with("to.") { Op::FpTrunc } else { Op::FpExt }, half(from), half(call.ty));
+            let is_known = conversion.split('.').nth(1) == Some("fp16") && op.accepts(to, &[from]);
+            return is_known.then(|| self.environment.evaluate(op, Flags::empty(), to, &[(from, value)]).folded())?;
         }
         let stem = name.strip_prefix("llvm.experimental.constrained.")?.split('.').next()?;
         let (numbers, modes) = arguments.split_at(arguments.iter().position(|argument| argument.0 == Type::METADATA)?);

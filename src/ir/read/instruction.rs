@@ -7,7 +7,7 @@ use super::body::BodyParser;
 use super::constants::opcode;
 use super::lexer::Token;
 use crate::ir::function::Run;
-use crate::ir::{AttachmentKind, Detail, Flags, Instruction, Op, Shape, Type, Value};
+use crate::ir::{AttachmentKind, Constant, Detail, Flags, Instruction, Op, Shape, Type, Value};
 use crate::{Error, Span};
 
 /// Whether a word can begin an instruction.
@@ -139,12 +139,23 @@ impl BodyParser<'_> {
             return Err(self.parser.error(self.parser.previous, "the mask of a shuffle must be a constant"));
         }
         if into.op.accepts(into.ty, &types) {
+            if shape == Shape::Shuffle {
+                into.operands[2] = self.mask(into.operands[2]);
+            }
             return Ok(());
         }
         let module = self.parser.module;
         let names: Vec<String> = types.iter().map(|&ty| module.type_name(ty)).collect();
         let (opcode, result) = (self.parser.slice(start), module.type_name(into.ty));
         Err(self.parser.error(start, format!("{opcode} cannot take {} and give {result}", names.join(", "))))
+    }
+
+    /// A shuffle's mask with poison for undef, which older versions of LLVM wrote in the same sense.
+    fn mask(&mut self, mask: Value) -> Value {
+        let Some(Constant::Members(lanes)) = self.function.as_constant(mask) else { return mask };
+        let lanes = lanes.iter().map(|lane| if *lane == Constant::Undef { Constant::Poison } else { lane.clone() });
+        let (ty, lanes) = (self.function[mask].ty, lanes.collect());
+        self.function.constant(ty, Constant::from_members(ty, lanes))
     }
 
     fn aggregate_access(&mut self, aggregate: Type, into: &mut Instruction) -> Result<()> {
