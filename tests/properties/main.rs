@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use eggfold::ir::{Constant, Int, Module, Type};
 use eggfold::prove::{ExternalCall, Interpreter, Stop};
 use eggfold::{Effort, Engine, Optimized, Optimizer, RuleSet, Source};
-use program::{BUFFER, Program, WIDTH};
+use program::{BUFFER, Program};
 use quickcheck::{Gen, QuickCheck, TestResult};
 
 /// How many sets of arguments each function runs on.
@@ -40,7 +40,7 @@ fn observe(module: &Module, seed: u64) -> Result<(Vec<Constant>, Vec<String>), S
     let mut byte = || if rng.bool() { rng.u8(..) } else { rng.choice([0, 1, 2, 3, 127, 128, 255]).unwrap() };
     let mut interpreter = Interpreter::new(module);
     let buffers = [(); 2].map(|()| interpreter.buffer(&[(); BUFFER].map(|()| byte())));
-    let mut arguments: Vec<Constant> = (0..3).map(|_| Constant::Bits(Int::new(WIDTH, byte().into()))).collect();
+    let mut arguments: Vec<Constant> = (0..3).map(|_| Constant::Bits(Int::new(8, byte().into()))).collect();
     if seed.is_multiple_of(8) {
         arguments[2] = Constant::Poison;
     }

@@ -9,10 +9,8 @@ use quickcheck::{Arbitrary, Gen};
 const VARIABLES: usize = 4;
 /// The size in bytes of each buffer, and of each local.
 pub const BUFFER: usize = 16;
-/// The width of the variables. It is small, so that random values often hit the edges.
-pub const WIDTH: u32 = 8;
 
-const DECLARATIONS: &str = "declare void @use(i8)
+pub const DECLARATIONS: &str = "declare void @use(i8)
 declare i8 @source(i8)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
@@ -44,6 +42,10 @@ impl fmt::Debug for Program {
 
 impl Program {
     pub fn text(&self) -> String {
+        DECLARATIONS.to_owned() + &self.function("f")
+    }
+
+    pub fn function(&self, name: &str) -> String {
         let variables = ["%x", "%y", "%z", "0"].map(String::from);
         let (rng, statements) = (Rng::with_seed(self.seed), self.statements);
         let mut builder = Builder {
@@ -66,7 +68,7 @@ impl Program {
         builder.join("exit", &exits);
         let Builder { text, variables: [result, observed, ..], .. } = builder;
         format!(
-            "{DECLARATIONS}define i8 @f(i8 %x, i8 noundef %y, i8 %z, ptr %p, ptr %q) {{\nentry:\n{text}  call void @use(i8 {observed})\n  ret i8 {result}\n}}\n"
+            "define i8 @{name}(i8 %x, i8 noundef %y, i8 %z, ptr %p, ptr %q) {{\nentry:\n{text}  call void @use(i8 {observed})\n  ret i8 {result}\n}}\n"
         )
     }
 }

@@ -1,0 +1,139 @@
+//! Reading and writing modules, rule files and cost tables.
+
+mod support;
+
+use std::fs::read_to_string;
+
+use eggfold::ir::{Module, Op, Type};
+use eggfold::rules::DEFAULT_FILES;
+use eggfold::{CostModel, CostTable, Error, Optimizer, RuleSet, Source};
+use support::{folder_with, modules, optimized, run};
+
+fn refusal(text: &str) -> Error {
+    Optimizer::new(RuleSet::empty()).optimize(Source::new("bad.ll", text)).expect_err(text)
+}
+
+fn lines_of(error: &Error) -> Vec<usize> {
+    error.diagnostics().iter().map(|diagnostic| diagnostic.place.as_ref().unwrap().line).collect()
+}
+
+#[test]
+fn unusual_modules_are_optimized_and_can_be_read_again() {
+    for path in modules("reading/valid") {
+        let output = optimized(&read_to_string(&path).unwrap());
+        assert!(!output.contains("%foldme ="), "{}", path.display());
+        assert_eq!(optimized(&output), output, "{}", path.display());
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llvm_accepts_every_output() {
+    for path in ["reading/valid", "traps", "golden"].into_iter().flat_map(modules) {
+        let folder = folder_with(&[("out.ll", &optimized(&read_to_string(path).unwrap()))]);
+        run(folder.path(), "opt-22 -passes=verify -disable-output out.ll");
+    }
+}
+
+#[test]
+fn each_invalid_module_is_refused_at_its_line() {
+    for path in modules("reading/invalid") {
+        let text = read_to_string(&path).unwrap();
+        let line: usize = text.strip_prefix("; error at line ").unwrap().split(':').next().unwrap().parse().unwrap();
+        assert_eq!(lines_of(&refusal(&text)), [line], "{}", path.display());
+    }
+}
+
+#[test]
+fn a_message_starts_with_the_place_and_shows_the_line() {
+    let message = refusal("define i8 @f() {\n /* größe */ ret i8 %x\n}").to_string();
+    assert_eq!(message, "bad.ll:2:21: error: %x is never defined\n   /* größe */ ret i8 %x\n                      ^");
+}
+
+#[test]
+fn no_prefix_of_a_module_makes_the_reader_panic() {
+    let optimizer = Optimizer::new(RuleSet::empty());
+    for path in modules("reading/valid") {
+        let text = read_to_string(path).unwrap();
+        let cuts = text.char_indices().step_by(7).map(|(at, _)| optimizer.optimize(Source::new("cut.ll", &text[..at])));
+        assert!(cuts.filter_map(Result::err).all(|error| error.diagnostics()[0].place.is_some()));
+    }
+}
+
+#[test]
+fn limits_are_named() {
+    let deep = format!("@g = external global {}i8{}", "[1 x ".repeat(300), "]".repeat(300));
+    for (text, cause) in [
+        (deep.as_str(), "nested more than 256 deep"),
+        ("%a = type { %b }\n%b = type { %a }", "contains itself"),
+        ("@g = external global <70000 x i8>", "from 1 to 65535 lanes"),
+        ("@g = global i32 mul (i32 ptrtoint (ptr @g to i32), i32 3)", "LLVM 22 has dropped"),
+    ] {
+        assert!(refusal(text).to_string().contains(cause), "{cause}");
+    }
+}
+
+#[test]
+fn other_kinds_of_file_are_named() {
+    let message = |bytes: &[u8]| Source::from_bytes("in", bytes.to_vec()).unwrap_err().to_string();
+    assert!(message(b"BC\xc0\xde\x35\x14").contains("llvm-dis"));
+    assert!(message(b"\xff\xfed\0e\0").contains("not UTF-8"));
+    assert!(message(b"\n; gr\xf6\xdfe").starts_with("in:2:5:"));
+}
+
+#[test]
+fn how_a_file_was_saved_does_not_matter() {
+    for path in modules("reading/valid") {
+        let text = read_to_string(path).unwrap();
+        assert_eq!(optimized(&format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"))), optimized(text.trim_end()));
+    }
+}
+
+#[test]
+fn what_does_not_change_is_copied() {
+    let text = "define   i8 @f(i8 %x) { ; kept\n\t%y = mul i8 %x,%x\n ret i8 %y }\ndefine i8 @g(i8 %x) noinline optnone {\n %y = add i8 %x, 0\n ret i8 %y\n}\n";
+    assert_eq!(optimized(text), text);
+}
+
+#[test]
+fn sizes_follow_the_data_layout() {
+    let module = Module::read(Source::new("a.ll", "target datalayout = \"p:32:32-i64:32\"\n@g = external global { i8, i64, ptr }")).unwrap();
+    let ty = module.symbol(module.symbol_named("g").unwrap()).content.unwrap();
+    assert_eq!((module.size_of(ty), module.offset_of(ty, 2)), (Some(16), Some(12)));
+}
+
+#[test]
+fn the_files_that_ship_have_no_errors() {
+    let mut rules = RuleSet::empty();
+    for &(name, text) in DEFAULT_FILES.iter().chain(&[("prelude.rules", include_str!("../rules/prelude.rules"))]) {
+        rules.add(Source::new(name, text)).unwrap_or_else(|error| panic!("{error}"));
+    }
+    assert_eq!(rules.rules().count(), RuleSet::default().rules().count());
+    let tables = std::fs::read_dir("rules").unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "costs");
+    tables.for_each(|path| _ = CostTable::read(&Source::read(path).unwrap()).unwrap_or_else(|error| panic!("{error}")));
+}
+
+#[test]
+fn one_run_reports_every_error_of_a_rule_file() {
+    let text = "good: (add ?x 0) => ?x
+        misspelt: (ad ?x 0) => ?x
+        unclosed: (add ?x (mul ?y 0) => ?x
+        unbound: (add ?x 0) => ?y
+        mistyped: (fadd ?x 1) => ?x
+        undetermined: (add ?x 0) => (zext (trunc ?x))
+        good: (sub ?x 0) => ?x
+        flagged: (and.nsw ?x ?x) => ?x
+        lopsided: (and ?x 0) <=> 0";
+    let mut rules = RuleSet::empty();
+    let error = rules.add(Source::new("bad.rules", text)).unwrap_err();
+    assert_eq!(lines_of(&error), [2, 3, 4, 5, 6, 7, 8, 9]);
+    assert!(error.to_string().contains("did you mean `add`?"));
+    assert_eq!(rules.rules().count(), 0);
+}
+
+#[test]
+fn a_cost_table_is_read_or_refused_line_by_line() {
+    let table = CostTable::read(&Source::new("a.costs", "\u{feff}; умножение\r\nmul\tshl 7\r\n\r\n@puts 3")).unwrap();
+    assert_eq!((table.cost(Op::Shl, Type::I32), table.call_cost("puts")), (7, 3));
+    assert_eq!(lines_of(&CostTable::read(&Source::new("a.costs", "mul 1.5\nadd 1\nputs 3\n4")).unwrap_err()), [1, 3, 4]);
+}

@@ -1,0 +1,80 @@
+; Effects that are only passed through. Under each "keep" line, the function's output has at least that many lines containing the text.
+
+declare void @useptr(ptr)
+declare void @effect()
+declare i8 @vote(i8) convergent nounwind willreturn memory(none)
+declare i8 @echo(i8)
+declare i32 @personality(...)
+
+; The two volatile loads must not be merged.
+; keep: 2 "load volatile"
+define i8 @volatile_loads(ptr %p) {
+  %a = load volatile i8, ptr %p
+  %b = load volatile i8, ptr %p
+  %r = sub i8 %a, %b
+  ret i8 %r
+}
+
+; The load after the acquire fence must not be replaced by the one before it.
+; keep: 2 "load atomic"
+define i8 @loads_across_fence(ptr %p) {
+  %a = load atomic i8, ptr %p monotonic, align 1
+  fence acquire
+  %b = load atomic i8, ptr %p monotonic, align 1
+  %r = xor i8 %a, %b
+  ret i8 %r
+}
+
+; The two increments must not be merged or deleted, though their results cancel or go unused.
+; keep: 2 "atomicrmw add"
+define i8 @twin_atomic_increments(ptr %p) {
+  %a = atomicrmw add ptr %p, i8 1 seq_cst
+  %b = atomicrmw add ptr %p, i8 1 seq_cst
+  %r = and i8 %a, 0
+  ret i8 %r
+}
+
+; The convergent call under the branch sees other threads; it must not be replaced by the one above.
+; keep: 2 "@vote("
+define i8 @convergent_twins(i8 %x, i1 %c) convergent {
+entry:
+  %a = call i8 @vote(i8 %x)
+  br i1 %c, label %then, label %else
+then:
+  %b = call i8 @vote(i8 %x)
+  ret i8 %b
+else:
+  ret i8 %a
+}
+
+; The ret must keep returning the musttail result, with nothing between them, although it equals %x.
+; keep: 1 "musttail call"
+define i8 @musttail_returned_argument(i8 %x) {
+  %r = musttail call i8 @echo(i8 returned %x)
+  ret i8 %r
+}
+
+; The invoke result exists only on the normal edge; the handler must not use it in place of the product.
+; keep: 1 "invoke i8"
+define i8 @invoke_result_in_handler(i8 %x) personality ptr @personality {
+entry:
+  %m = mul i8 %x, %x
+  %v = invoke i8 @echo(i8 returned %m) to label %ok unwind label %pad
+ok:
+  ret i8 %v
+pad:
+  %lp = landingpad { ptr, i32 } cleanup
+  %again = mul i8 %x, %x
+  ret i8 %again
+}
+
+; The slot has escaped, so a call with no arguments can write it; 3 must not be forwarded.
+; keep: 1 "load i8"
+define i8 @escaped_slot_across_call() {
+  %slot = alloca i8
+  call void @useptr(ptr %slot)
+  store i8 3, ptr %slot
+  call void @effect()
+  %r = load i8, ptr %slot
+  ret i8 %r
+}
