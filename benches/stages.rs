@@ -20,7 +20,10 @@ fn input() -> Source {
     }
     let mut generator = Gen::from_size_and_seed(100, 1);
     let function = |index| Program::arbitrary(&mut generator).function(&format!("f{index}"));
-    Source::new("random.ll", program::DECLARATIONS.to_owned() + &(0..RANDOM_FUNCTIONS).map(function).collect::<String>())
+    Source::new(
+        "random.ll",
+        program::DECLARATIONS.to_owned() + &(0..RANDOM_FUNCTIONS).map(function).collect::<String>(),
+    )
 }
 
 fn stages(criterion: &mut Criterion) {
@@ -30,7 +33,9 @@ fn stages(criterion: &mut Criterion) {
     group.sample_size(10).throughput(Throughput::Elements(report().before.instructions));
     group.bench_function("TopLevel", |bencher| bencher.iter(|| Module::read(source.clone()).unwrap()));
     for stage in [Stage::Read, Stage::CleanUp, Stage::Rewrite, Stage::Extract, Stage::Write] {
-        group.bench_function(format!("{stage:?}"), |bencher| bencher.iter_custom(|runs| (0..runs).map(|_| report().times[&stage]).sum()));
+        group.bench_function(format!("{stage:?}"), |bencher| {
+            bencher.iter_custom(|runs| (0..runs).map(|_| report().times[&stage]).sum())
+        });
     }
 }
 
@@ -41,7 +46,9 @@ fn engines(criterion: &mut Criterion) {
         let optimizer = Optimizer::default().with_engine(engine);
         let report = optimizer.optimize_module(&module).unwrap().report;
         println!("{engine:?}: {:?} becomes {:?}", report.before, report.after);
-        group.sample_size(10).bench_function(format!("{engine:?}"), |bencher| bencher.iter(|| optimizer.optimize_module(&module).unwrap()));
+        group.sample_size(10).bench_function(format!("{engine:?}"), |bencher| {
+            bencher.iter(|| optimizer.optimize_module(&module).unwrap())
+        });
     }
 }
 
@@ -56,7 +63,9 @@ fn rules(criterion: &mut Criterion) {
     };
     let (module, loaded) = (Module::read(input()).unwrap(), with_many());
     let mut group = criterion.benchmark_group("rules");
-    group.sample_size(10).bench_function("cold start", |bencher| bencher.iter(|| Optimizer::default().optimize(black_box(tiny.clone()))));
+    group.sample_size(10).bench_function("cold start", |bencher| {
+        bencher.iter(|| Optimizer::default().optimize(black_box(tiny.clone())))
+    });
     group.bench_function("load 5000", |bencher| bencher.iter(with_many));
     group.bench_function("run with 5000 more", |bencher| bencher.iter(|| loaded.optimize_module(&module).unwrap()));
 }

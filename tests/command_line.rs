@@ -63,7 +63,13 @@ fn a_closed_pipe_ends_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let input = fs::File::open(folder.path().join("in.ll")).unwrap();
-    let output = Command::new(env!("CARGO_BIN_EXE_eggfold")).arg("opt").stdin(input).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_eggfold"))
+        .arg("opt")
+        .stdin(input)
+        .stdout(writer)
+        .stderr(Stdio::piped())
+        .output()
+        .unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
 }
 
@@ -73,7 +79,10 @@ fn rules_and_costs_load_at_run_time() {
     let input = INPUT.replace("i8 %x)", "i8 noundef %x)");
     let folder = folder_with(&[("in.ll", &input), ("my.rules", rules), ("my.costs", "mul 5")]);
     assert_eq!(run(folder.path(), "eggfold opt in.ll --no-default-rules --rules my.rules"), input);
-    assert!(run(folder.path(), "eggfold opt in.ll --no-default-rules --rules my.rules --cost my.costs").contains("shl i8 %y, 1"));
+    assert!(
+        run(folder.path(), "eggfold opt in.ll --no-default-rules --rules my.rules --cost my.costs")
+            .contains("shl i8 %y, 1")
+    );
 }
 
 #[test]
@@ -106,7 +115,10 @@ fn a_module_that_is_all_optnone_gets_advice() {
 fn the_number_of_threads_does_not_matter() {
     for path in modules("traps") {
         let folder = folder_with(&[("in.ll", &fs::read_to_string(path).unwrap())]);
-        assert_eq!(run(folder.path(), "eggfold opt in.ll --threads 1"), run(folder.path(), "eggfold opt in.ll --threads 4"));
+        assert_eq!(
+            run(folder.path(), "eggfold opt in.ll --threads 1"),
+            run(folder.path(), "eggfold opt in.ll --threads 4")
+        );
     }
 }
 
@@ -125,5 +137,8 @@ fn the_readme_leads_from_c_to_a_running_program() {
     for line in block.lines().skip(1).filter(|line| !line.starts_with("./")) {
         run(folder.path(), &line.replace("examples/", ""));
     }
-    assert_eq!(run(folder.path(), folder.path().join("greeting").to_str().unwrap()), "hello, world: 12 bytes, 16 padded, 12cd\n");
+    assert_eq!(
+        run(folder.path(), folder.path().join("greeting").to_str().unwrap()),
+        "hello, world: 12 bytes, 16 padded, 12cd\n"
+    );
 }

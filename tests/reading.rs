@@ -85,7 +85,10 @@ fn other_kinds_of_file_are_named() {
 fn how_a_file_was_saved_does_not_matter() {
     for path in modules("reading/valid") {
         let text = read_to_string(path).unwrap();
-        assert_eq!(optimized(&format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"))), optimized(text.trim_end()));
+        assert_eq!(
+            optimized(&format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"))),
+            optimized(text.trim_end())
+        );
     }
 }
 
@@ -97,7 +100,11 @@ fn what_does_not_change_is_copied() {
 
 #[test]
 fn sizes_follow_the_data_layout() {
-    let module = Module::read(Source::new("a.ll", "target datalayout = \"p:32:32-i64:32\"\n@g = external global { i8, i64, ptr }")).unwrap();
+    let module = Module::read(Source::new(
+        "a.ll",
+        "target datalayout = \"p:32:32-i64:32\"\n@g = external global { i8, i64, ptr }",
+    ))
+    .unwrap();
     let ty = module.symbol(module.symbol_named("g").unwrap()).content.unwrap();
     assert_eq!((module.size_of(ty), module.offset_of(ty, 2)), (Some(16), Some(12)));
 }
@@ -109,7 +116,10 @@ fn the_files_that_ship_have_no_errors() {
         rules.add(Source::new(name, text)).unwrap_or_else(|error| panic!("{error}"));
     }
     assert_eq!(rules.rules().count(), RuleSet::default().rules().count());
-    let tables = std::fs::read_dir("rules").unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "costs");
+    let tables = std::fs::read_dir("rules")
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "costs");
     tables.for_each(|path| _ = CostTable::read(&Source::read(path).unwrap()).unwrap_or_else(|error| panic!("{error}")));
 }
 
@@ -135,5 +145,8 @@ fn one_run_reports_every_error_of_a_rule_file() {
 fn a_cost_table_is_read_or_refused_line_by_line() {
     let table = CostTable::read(&Source::new("a.costs", "\u{feff}; умножение\r\nmul\tshl 7\r\n\r\n@puts 3")).unwrap();
     assert_eq!((table.cost(Op::Shl, Type::I32), table.call_cost("puts")), (7, 3));
-    assert_eq!(lines_of(&CostTable::read(&Source::new("a.costs", "mul 1.5\nadd 1\nputs 3\n4")).unwrap_err()), [1, 3, 4]);
+    assert_eq!(
+        lines_of(&CostTable::read(&Source::new("a.costs", "mul 1.5\nadd 1\nputs 3\n4")).unwrap_err()),
+        [1, 3, 4]
+    );
 }

@@ -18,7 +18,8 @@ impl Context<'_> {
         let rules = &self.settings.rules;
         let heads = [0, 1].map(|_| SmallVec::from_slice(&[Head::of_constant(&Constant::Zero)]));
         rules.group(Root::Op(Op::Add), false).is_some_and(|group| {
-            let mut patterns = group.candidates(&heads).filter_map(|(id, _)| rules.pattern(id));
+            let mut patterns =
+                group.candidates(&heads, crate::rules::Reach::All).into_iter().filter_map(|(id, _)| rules.pattern(id));
             patterns.any(|pattern| matches!(pattern.rule[pattern.rule.right].kind, TermKind::Evaluate))
         })
     }

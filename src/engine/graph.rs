@@ -152,13 +152,15 @@ pub(super) struct NodeInfo {
     edges: Option<(u32, u32)>,
     /// Whether the rules have been tried on it.
     pub explored: bool,
+    /// Whether the sideways ones have too.
+    pub ventured: bool,
     /// A hash of the last branch facts under which they found nothing more.
     pub barren_scope: u32,
 }
 
 impl NodeInfo {
     fn new(facts: Facts, head: Head, height: u32) -> NodeInfo {
-        NodeInfo { facts, head, height, edges: None, explored: false, barren_scope: 0 }
+        NodeInfo { facts, head, height, edges: None, explored: false, ventured: false, barren_scope: 0 }
     }
 }
 

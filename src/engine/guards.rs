@@ -57,8 +57,7 @@ pub fn resize(from: Type, to: Type, signed: bool) -> Option<Op> {
 
 impl Evaluator<'_, '_> {
     pub fn ty(&self, term: TermId) -> Type {
-        let rule = self.matched.rule();
-        rule.resolve_type(rule[term].ty, &self.matched.types, &self.session.context.library)
+        self.matched.types[usize::from(self.matched.rule()[term].ty)]
     }
 
     pub fn used_scope(&self) -> bool {
@@ -69,6 +68,13 @@ impl Evaluator<'_, '_> {
     /// Fails if the types do not fit.
     pub fn operator(&self, term: TermId) -> Option<Option<(Op, Flags)>> {
         let (ty, term) = (self.ty(term), &self.matched.rule()[term]);
+        // Inference has settled all that these demand of their types.
+        if let TermKind::Op { op, flags, keep: false } = term.kind
+            && matches!(op.shape(), Shape::Uniform(..) | Shape::Compare(_))
+            && op != Op::BSwap
+        {
+            return Some(Some((op, flags)));
+        }
         let types: SmallVec<[Type; 3]> = term.operands.iter().map(|&operand| self.ty(operand)).collect();
         let (op, flags) = match term.kind {
             TermKind::Resize { signed } => (resize(types[0], ty, signed).unwrap_or(Op::Trunc), Flags::empty()),
@@ -125,6 +131,15 @@ impl Evaluator<'_, '_> {
     /// Runs an operator on constant operands.
     fn apply(&self, id: TermId) -> Option<Outcome> {
         let operands = &self.matched.rule()[id].operands;
+        if let [a, b] = operands[..] {
+            let (first, second, (op, flags)) = (self.constant(a)?, self.constant(b)?, self.operator(id)??);
+            return Some(self.session.environment.evaluate(
+                op,
+                flags,
+                self.ty(id),
+                &[(self.ty(a), &first), (self.ty(b), &second)],
+            ));
+        }
         let mut values = SmallVec::<[Constant; 3]>::new();
         for &operand in operands {
             values.push(self.constant(operand)?);

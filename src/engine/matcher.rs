@@ -1,14 +1,16 @@
 //! Matching the left sides of rules against the graph.
 
+use std::ops::Range;
+
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::graph::{Form, Forms, Node};
+use super::graph::{Forms, Node};
 use super::session::Session;
 use crate::facts::{Facts, Orders, flags_that_hold};
 use crate::ir::{Constant, Flags, FloatFormat, Op, Shape, Type, Value};
 use crate::rules::primitives::string_at;
-use crate::rules::{Group, Head, Literal, Pattern, Rule, Term, TermId, TermKind, VariableKind};
+use crate::rules::{Group, Heads, Literal, Pattern, Reach, Rule, Term, TermId, TermKind, TypeId, Typing, VariableKind};
 use crate::target::library::CFunction;
 
 /// How many ways of matching one rule at one node are kept.
@@ -29,6 +31,9 @@ pub struct Grounds {
 }
 
 impl Grounds {
+    const NONE: Grounds =
+        Grounds { is_exact: true, is_local: false, possible: Flags::empty(), missing: Flags::empty() };
+
     /// What `.keep` gives.
     pub fn kept_flags(self) -> Flags {
         self.possible - self.missing
@@ -41,7 +46,7 @@ pub struct Match<'a> {
     pub pattern: &'a Pattern,
     /// By term. Only those of matched terms mean anything.
     pub nodes: SmallVec<[Id; 24]>,
-    /// By type variable. Only those of matched types mean anything.
+    /// By type variable.
     pub types: SmallVec<[Type; 6]>,
     pub grounds: Grounds,
     /// The instruction, if the rule is about a call, load, store or freeze.
@@ -71,6 +76,7 @@ pub struct Subject<'s> {
     pub operands: &'s [Id],
     pub site: Option<Value>,
     pub sees_scope: bool,
+    pub reach: Reach,
 }
 
 /// One attempt to match one rule, by backtracking over the forms of each operand.
@@ -83,6 +89,9 @@ struct Attempt<'s, 'a> {
     /// The length of `found` at which this attempt ends.
     enough: usize,
     steps_left: u32,
+    /// The forms of the nodes in `listed`, each with whether it is equal to its node. Many rules look at the same few.
+    forms: SmallVec<[(Id, bool); 32]>,
+    listed: SmallVec<[(Id, Range<usize>); 8]>,
 }
 
 impl<'a> Session<'a> {
@@ -116,34 +125,41 @@ impl<'a> Session<'a> {
 
     /// Adds each match of the group's rules at `subject` to `found`.
     pub fn find_matches(&self, group: &Group, subject: &Subject, found: &mut Vec<Match<'a>>) {
-        let heads_of = |&operand: &Id| match self.graph.has_edges(operand) {
-            true => self.visible_forms(operand).iter().map(|form| self.graph.info(form.id).head).collect(),
-            false => SmallVec::from_slice(&[self.graph.info(operand).head]),
-        };
-        let heads: SmallVec<[SmallVec<[Head; 16]>; 3]> = subject.operands.iter().take(3).map(heads_of).collect();
-        let mut attempt: Option<Attempt> = None;
-        let mut found = Some(found);
-        for (id, swapped) in group.candidates(&heads) {
-            let Some(pattern) = self.context.settings.rules.pattern(id) else { continue };
-            if let Some(found) = found.take() {
-                let grounds =
-                    Grounds { is_exact: true, is_local: false, possible: Flags::empty(), missing: Flags::empty() };
-                let (nodes, types, slots) = Default::default();
-                let state = Match {
-                    pattern,
-                    nodes,
-                    types,
-                    grounds,
-                    site: subject.site,
-                    event: 0,
-                    sees_scope: subject.sees_scope,
-                };
-                attempt = Some(Attempt { session: self, state, slots, found, enough: 0, steps_left: 0 });
-            }
-            if let Some(attempt) = &mut attempt {
-                attempt.start(pattern, subject, swapped);
+        let mut heads: [Heads; 3] = Default::default();
+        for (heads, &operand) in heads.iter_mut().zip(subject.operands) {
+            match self.graph.has_edges(operand) {
+                true => heads.extend(self.visible_forms(operand).iter().map(|form| self.graph.info(form.id).head)),
+                false => heads.push(self.graph.info(operand).head),
             }
         }
+        let candidates = group.candidates(&heads[..subject.operands.len().min(3)], subject.reach);
+        let mut patterns = candidates
+            .iter()
+            .filter_map(|&(id, swapped)| Some((self.context.settings.rules.pattern(id)?, swapped)))
+            .peekable();
+        let Some(&(pattern, _)) = patterns.peek() else { return };
+        let (nodes, types) = (SmallVec::from_buf([Id::default(); _]), SmallVec::from_buf([Type::VOID; _]));
+        let state = Match {
+            pattern,
+            nodes,
+            types,
+            grounds: Grounds::NONE,
+            site: subject.site,
+            event: 0,
+            sees_scope: subject.sees_scope,
+        };
+        let slots = SmallVec::from_buf([Id::default(); _]);
+        let mut attempt = Attempt {
+            session: self,
+            state,
+            slots,
+            found,
+            enough: 0,
+            steps_left: 0,
+            forms: SmallVec::new(),
+            listed: SmallVec::new(),
+        };
+        patterns.for_each(|(pattern, swapped)| attempt.start(pattern, subject, swapped));
     }
 }
 
@@ -155,24 +171,41 @@ impl<'a> Attempt<'_, 'a> {
         grow(&mut self.state.types, rule.types.len(), Type::VOID);
         grow(&mut self.slots, pattern.steps.len(), Id::default());
         (self.enough, self.steps_left) = (self.found.len() + MATCHES_PER_RULE, STEPS_PER_RULE);
-        let grounds = Grounds { is_exact: true, is_local: false, possible: Flags::empty(), missing: Flags::empty() };
         let operands = if matches!(rule[rule.left].kind, TermKind::Variable(_)) { &[] } else { subject.operands };
         if !takes(&rule[rule.left], operands.len()) || !self.bind_type(0, subject.ty) {
             return;
         }
         self.state.nodes[usize::from(rule.left)] = subject.id;
-        if let Some(grounds) = self.with_flags(rule.left, subject.op, subject.flags, subject.id, grounds) {
+        if let Some(grounds) = self.with_flags(rule.left, subject.op, subject.flags, subject.id, Grounds::NONE) {
             self.descend(0, operands, swapped, grounds);
         }
     }
 
+    #[inline]
     fn bind_type(&mut self, position: usize, ty: Type) -> bool {
-        let Pattern { rule, steps, .. } = self.state.pattern;
-        let variable = rule[steps[position].term].ty;
-        if !steps[position].binds_type {
-            return self.state.types[usize::from(variable)] == ty;
+        match self.state.pattern.steps[position].typing {
+            Typing::Implied => true,
+            Typing::Same(variable) => self.state.types[usize::from(variable)] == ty,
+            Typing::Binds(variable, admits_integers) => {
+                self.state.types[usize::from(variable)] = ty;
+                admits_integers && ty.is_int() || self.admits(variable, ty)
+            }
         }
-        self.state.types[usize::from(variable)] = ty;
+    }
+
+    /// Where the forms of a node are listed.
+    fn forms_of(&mut self, id: Id) -> Range<usize> {
+        if let Some((_, range)) = self.listed.iter().find(|listed| listed.0 == id) {
+            return range.clone();
+        }
+        let start = self.forms.len();
+        self.forms.extend(self.session.visible_forms(id).iter().map(|form| (form.id, form.is_equal)));
+        self.listed.push((id, start..self.forms.len()));
+        start..self.forms.len()
+    }
+
+    fn admits(&self, variable: TypeId, ty: Type) -> bool {
+        let rule = &self.state.pattern.rule;
         // Rules about floats assume IEEE 754. Evaluation knows the other modes, so it may still run.
         let is_modelled = !ty.is_float()
             || self.session.environment.ieee_floats
@@ -184,6 +217,7 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     /// Checks that an operator has the flags that the term demands, or could have them.
+    #[inline]
     fn with_flags(&self, term: TermId, op: Op, flags: Flags, id: Id, mut grounds: Grounds) -> Option<Grounds> {
         let demanded = match self.state.pattern.rule[term].kind {
             TermKind::Op { flags, .. } | TermKind::Call { flags, .. } => flags,
@@ -198,10 +232,16 @@ impl<'a> Attempt<'_, 'a> {
         if lacking.is_empty() {
             return Some(grounds);
         }
-        let Session { graph, scope, .. } = self.session;
         if lacking.intersects(Flags::FAST | Flags::INBOUNDS) {
-            return None;
+            None
+        } else {
+            self.with_proved_flags(op, lacking, id, grounds)
         }
+    }
+
+    /// Checks that the facts show flags to hold which a node lacks.
+    fn with_proved_flags(&self, op: Op, lacking: Flags, id: Id, grounds: Grounds) -> Option<Grounds> {
+        let Session { graph, scope, .. } = self.session;
         let node = graph.node(id);
         let hold = |facts: &dyn Fn(Id) -> Facts| {
             let operands: SmallVec<[Facts; 3]> = node.operands().iter().map(|&operand| facts(operand)).collect();
@@ -252,7 +292,8 @@ impl<'a> Attempt<'_, 'a> {
         if !graph.has_edges(id) {
             return self.form(position, id, grounds);
         }
-        for Form { id, is_equal, .. } in self.session.visible_forms(id) {
+        for index in self.forms_of(id) {
+            let (id, is_equal) = self.forms[index];
             self.form(position, id, Grounds { is_exact: grounds.is_exact && is_equal, ..grounds });
         }
     }
@@ -268,11 +309,10 @@ impl<'a> Attempt<'_, 'a> {
             return;
         }
         let is_variable = matches!(self.state.pattern.rule[term].kind, TermKind::Variable(VariableKind::Value));
-        let earlier =
-            if is_variable { self.session.visible_forms(bound) } else { Forms::from_slice(&[Form::itself(bound)]) };
-        let later = self.session.visible_forms(id);
-        let common =
-            earlier.iter().find_map(|a| later.iter().find(|b| a.id == b.id).map(|b| (a.id, a.is_equal && b.is_equal)));
+        let (earlier, later) = (self.forms_of(bound), self.forms_of(id));
+        let (earlier, later) = (&self.forms[earlier], &self.forms[later]);
+        let earlier = if is_variable { earlier } else { &earlier[..1] };
+        let common = earlier.iter().find_map(|a| later.iter().find(|b| a.0 == b.0).map(|b| (a.0, a.1 && b.1)));
         if let Some((common, is_equal)) = common {
             self.state.nodes[usize::from(term)] = common;
             self.step(position + 1, Grounds { is_exact: grounds.is_exact && is_equal, ..grounds });
@@ -357,6 +397,10 @@ impl<'a> Attempt<'_, 'a> {
 
     fn finish(&mut self, grounds: Grounds) {
         self.state.grounds = grounds;
+        let rule = &self.state.pattern.rule;
+        for (id, _) in (0..).zip(&rule.types).filter(|(_, variable)| !variable.is_matched) {
+            self.state.types[usize::from(id)] = rule.resolve_type(id, &self.state.types, &self.session.context.library);
+        }
         if let Some(is_local) = self.session.conditions_hold(&self.state)
             && (self.state.rule().earlier.is_none() || self.session.still_holds(self.state.event))
         {
@@ -374,6 +418,6 @@ fn takes(term: &Term, count: usize) -> bool {
 
 fn grow<A: smallvec::Array<Item: Copy>>(list: &mut SmallVec<A>, length: usize, filler: A::Item) {
     if list.len() < length {
-        list.resize(length.max(A::size()), filler);
+        list.resize(length, filler);
     }
 }

@@ -9,7 +9,10 @@ use super::report::StopReason;
 use super::session::Session;
 use super::settings::Effort;
 use crate::ir::{Flags, Op, Type};
-use crate::rules::{Modes, Root, TermId};
+use crate::rules::{Modes, Reach, Root, TermId};
+
+/// How far below an instruction the sideways rules are tried for its sake.
+const VENTURED_DEPTH: u32 = 4;
 
 /// The edges from one instruction that hold only where it stands.
 pub type LocalEdges = SmallVec<[Edge; 2]>;
@@ -24,36 +27,58 @@ struct Building<'m, 'a> {
 
 impl<'a> Session<'a> {
     /// Applies the rules to the node of the instruction that is being visited, and then to what they add.
-    pub fn explore(&mut self, root: Id, sees_scope: bool) -> LocalEdges {
+    pub fn explore(&mut self, root: Id, sees_scope: bool, reach: Reach) -> LocalEdges {
         let mut local = LocalEdges::new();
         let scope = if sees_scope { self.scope.fingerprint(&self.graph, root) } else { 0 };
-        if self.graph.info(root).explored && (!sees_scope || self.graph.info(root).barren_scope == scope) {
+        let info = self.graph.info(root);
+        let is_done = info.explored && (reach == Reach::Direct || info.ventured);
+        if is_done && (!sees_scope || info.barren_scope == scope) {
             return local;
         }
+        if reach == Reach::All && !is_done {
+            self.venture_below(root, VENTURED_DEPTH);
+        }
         let first_new = self.graph.len();
-        self.apply_rules(root, true, &mut local);
+        self.apply_rules(root, true, reach, &mut local);
+        let info = self.graph.info_mut(root);
         // What held here may hold everywhere, and then has to be found again at other sites.
-        self.graph.info_mut(root).explored = local.is_empty();
-        self.graph.info_mut(root).barren_scope = scope;
+        (info.explored, info.barren_scope) = (local.is_empty(), scope);
+        info.ventured |= reach == Reach::All;
         if self.graph.len() > first_new {
-            self.explore_new_nodes(first_new);
+            self.explore_new_nodes(first_new, reach);
         }
         local
     }
 
-    /// The same for a node that need not stand at the current site.
+    /// Tries the sideways rules on the operands of a node, so that patterns can match through what they find.
+    fn venture_below(&mut self, id: Id, depth: u32) {
+        let node = *self.graph.node(id);
+        for &operand in node.operands().iter().filter(|_| depth > 0) {
+            if self.graph.node(operand).value().is_none()
+                && !std::mem::replace(&mut self.graph.info_mut(operand).ventured, true)
+            {
+                self.venture_below(operand, depth - 1);
+                let first_new = self.graph.len();
+                self.apply_rules(operand, false, Reach::Sideways, &mut LocalEdges::new());
+                self.explore_new_nodes(first_new, Reach::All);
+            }
+        }
+    }
+
+    /// Applies the direct rules to a node that need not stand at the current site.
     pub fn explore_anywhere(&mut self, root: Id) {
         if !std::mem::replace(&mut self.graph.info_mut(root).explored, true) {
             let first_new = self.graph.len();
-            self.apply_rules(root, false, &mut LocalEdges::new());
-            self.explore_new_nodes(first_new);
+            self.apply_rules(root, false, Reach::Direct, &mut LocalEdges::new());
+            self.explore_new_nodes(first_new, Reach::Direct);
         }
     }
 
     /// Explores the nodes from `next` on, breadth first. Operands come before their users, so those see their forms.
-    fn explore_new_nodes(&mut self, mut next: usize) {
+    fn explore_new_nodes(&mut self, mut next: usize, reach: Reach) {
         let budget = &self.context.settings.budget;
-        let (start, allowance) = (next, budget.nodes_per_instruction.min(self.fuel));
+        let (start, allowance) =
+            (next, self.fuel.min(budget.nodes_per_instruction / if self.is_small { 1 } else { 3 }));
         let depth = if self.is_greedy() { 1 } else { budget.depth };
         for _ in 0..depth {
             let generation_end = self.graph.len();
@@ -61,8 +86,9 @@ impl<'a> Session<'a> {
                 let id = Id::from(next);
                 next += 1;
                 if self.graph.node(id).value().is_none() {
-                    self.apply_rules(id, false, &mut LocalEdges::new());
-                    self.graph.info_mut(id).explored = true;
+                    self.apply_rules(id, false, reach, &mut LocalEdges::new());
+                    let info = self.graph.info_mut(id);
+                    (info.explored, info.ventured) = (true, reach == Reach::All);
                 }
             }
         }
@@ -85,7 +111,7 @@ impl<'a> Session<'a> {
             }
             if self.graph.node(id).value().is_none() {
                 let before = self.graph.len();
-                grew |= self.apply_rules(id, false, &mut LocalEdges::new());
+                grew |= self.apply_rules(id, false, Reach::All, &mut LocalEdges::new());
                 self.fuel = self.fuel.saturating_sub(self.graph.len() - before);
             }
         }
@@ -93,7 +119,7 @@ impl<'a> Session<'a> {
     }
 
     /// Matches the rules at one node, and adds an edge for each match. Returns whether any was new.
-    pub fn apply_rules(&mut self, id: Id, sees_scope: bool, local: &mut LocalEdges) -> bool {
+    pub fn apply_rules(&mut self, id: Id, sees_scope: bool, reach: Reach, local: &mut LocalEdges) -> bool {
         let node = *self.graph.node(id);
         let subject = Subject {
             id,
@@ -103,6 +129,7 @@ impl<'a> Session<'a> {
             operands: node.operands(),
             site: None,
             sees_scope,
+            reach,
         };
         let facts = self.scope.get(id).filter(|_| sees_scope).unwrap_or_else(|| self.graph.facts(id));
         let mut found = Vec::new();
@@ -117,6 +144,9 @@ impl<'a> Session<'a> {
             && let Some(group) = self.group(Root::Op(node.op))
         {
             self.find_matches(group, &subject, &mut found);
+        }
+        if found.is_empty() {
+            return false;
         }
         // Nothing beats a constant, so it is built first.
         found.sort_by_key(|matched| !matched.rule()[matched.rule().right].is_constant);

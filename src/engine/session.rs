@@ -77,6 +77,8 @@ pub struct Session<'a> {
     pub graph: Graph,
     /// Whether every rule about pointers holds for those of address space 0.
     pub has_plain_pointers: bool,
+    /// Whether the function is so small that every rule is tried everywhere.
+    pub is_small: bool,
     pub scope: Scope,
     /// What would hold if a condition did. It is empty between guards.
     pub hypothesis: RefCell<Scope>,
@@ -117,6 +119,7 @@ impl<'a> Session<'a> {
             block: BlockId::ENTRY,
             graph: Graph::new(size + 8, null_is_valid),
             has_plain_pointers: !null_is_valid && context.module.layout.is_integral(Type::PTR),
+            is_small: size <= budget.small_function,
             scope: Scope::default(),
             hypothesis: RefCell::default(),
             memory: KnownMemory::new(function),

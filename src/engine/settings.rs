@@ -38,6 +38,12 @@ pub struct Budget {
     pub nodes: usize,
     /// How many more for each of its instructions.
     pub growth: usize,
+    /// Sideways rules are tried only on an instruction that alone needs so much arithmetic, itself included.
+    /// A cast counts 1, an address nothing, and any other operator 2.
+    pub sideways_from: u32,
+    /// In a function of at most so many instructions they are tried everywhere. In a larger one, each instruction
+    /// gets a third of the nodes.
+    pub small_function: usize,
     /// How many forms of one node a pattern is tried on.
     pub forms: usize,
     /// How often the rules are tried again on the whole graph after the walk.
@@ -58,6 +64,8 @@ impl Budget {
                 nodes_per_instruction: 48,
                 nodes: 256,
                 growth: 2,
+                sideways_from: 6,
+                small_function: 16,
                 forms: 8,
                 rounds: 0,
                 passes: 4,
@@ -68,6 +76,8 @@ impl Budget {
                 nodes_per_instruction: 400,
                 nodes: 4000,
                 growth: 20,
+                sideways_from: 0,
+                small_function: usize::MAX,
                 forms: 24,
                 rounds: 3,
                 passes: 6,

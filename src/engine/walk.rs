@@ -11,6 +11,7 @@ use super::scope::Mark;
 use super::session::Session;
 use crate::facts::Facts;
 use crate::ir::{BlockId, Constant, Intrinsic, Marks, Op, Value};
+use crate::rules::Reach;
 
 /// How many rewrites in a row one instruction takes during the walk.
 const REWRITES_IN_A_ROW: usize = 12;
@@ -107,7 +108,7 @@ impl Session<'_> {
             return None;
         }
         let mut local = LocalEdges::new();
-        self.apply_rules(id, true, &mut local);
+        self.apply_rules(id, true, Reach::Direct, &mut local);
         let edge = *local.iter().chain(self.graph.edges(id)).find(|edge| self.graph.is_constant(edge.to))?;
         self.progress.rewrites += 1;
         edge.rule.into_iter().for_each(|rule| self.count(rule, |counts| counts.uses += 1));
@@ -152,7 +153,7 @@ impl Session<'_> {
                     self.known_constant(id).unwrap_or_else(|| self.share(earlier, self.function[value].flags));
                 return self.replace(value, Some(replacement));
             }
-            let local = self.explore(id, sees_scope);
+            let local = self.explore(id, sees_scope, self.reach(value));
             let is_open = (self.graph.has_edges(id) || !local.is_empty())
                 && earlier_forms.len() < REWRITES_IN_A_ROW
                 && !earlier_forms.contains(&id);
@@ -182,6 +183,23 @@ impl Session<'_> {
             }
             earlier_forms.push(id);
         }
+    }
+
+    /// Sideways rules cost far more time than direct ones, and can pay only where there is something to free.
+    fn reach(&self, value: Value) -> Reach {
+        let needed = if self.is_small { 0 } else { self.context.settings.budget.sideways_from };
+        let (mut freed, mut pending) = (0, SmallVec::<[Value; 8]>::from_slice(&[value]));
+        while let Some(user) = pending.pop().filter(|_| freed < needed) {
+            let instruction = &self.function[user];
+            freed += u32::from(instruction.op != Op::Gep && instruction.op.arity() > 1) * 2
+                + u32::from(instruction.op.arity() == 1);
+            let is_private =
+                |&operand: &Value| self.function[operand].op.is_pure() && self.placement.uses(operand) == 1;
+            pending.extend(instruction.operands.iter().map(|&operand| self.function.resolve(operand)).filter(
+                |operand| is_private(operand) && (instruction.op != Op::Gep || self.function[*operand].op != Op::Gep),
+            ));
+        }
+        if freed >= needed { Reach::All } else { Reach::Direct }
     }
 
     fn settle(&mut self, value: Value, id: Id) {

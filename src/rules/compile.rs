@@ -185,8 +185,8 @@ impl<'f> Compiler<'f> {
         if let Some(value) = self.lookup(word, scope) {
             return self.head(value.text(), value.scope);
         }
-        if let Some((stem, suffix)) = word.rsplit_once('.') {
-            let suffix = self.word(suffix, scope);
+        if let Some(dot) = word.bytes().rposition(|byte| byte == b'.') {
+            let (stem, suffix) = (&word[..dot], self.word(&word[dot + 1..], scope));
             if let Some(flags) = Flags::named(suffix).or(matches!(suffix, "keep" | "plain").then_some(Flags::empty())) {
                 let head = self.head(stem, scope);
                 return Head { flags: head.flags | flags, keep: head.keep || suffix == "keep", ..head };
@@ -370,6 +370,9 @@ impl<'f> Compiler<'f> {
                 (!function.variadic).then_some(function.parameters.len()),
             )));
         }
+        if self.context.prelude.definitions.contains_key(name) {
+            return Ok(None);
+        }
         let form = FORMS.iter().find(|form| form.0 == name).map(|form| (form.1.clone(), form.2));
         let primitive = || self.primitives().find(|primitive| primitive.name == name);
         Ok(form.or_else(|| {
@@ -486,8 +489,13 @@ impl<'f> Compiler<'f> {
         term.operands.clone().into_iter().try_for_each(|operand| self.mark_matched(operand, false))
     }
 
-    pub fn needs_max_effort(&self) -> bool {
-        self.item.modes.iter().any(|&mode| MODES.contains(&(self.file.text(mode), Modes::MAX_EFFORT)))
+    /// The words after `with` that mean something.
+    pub fn modes(&self) -> Modes {
+        MODES
+            .iter()
+            .filter(|mode| self.item.modes.iter().any(|&word| self.file.text(word) == mode.0))
+            .map(|mode| mode.1)
+            .collect()
     }
 
     /// The terms of the left side alone, untyped, with the root last. That is all that the index needs.
@@ -567,7 +575,8 @@ impl<'f> Compiler<'f> {
 
 /// `?x:i8` as `?x` and `i8`.
 fn split_pin(word: &str) -> (&str, Option<&str>) {
-    word.split_once(':').filter(|_| !word.starts_with('"')).map_or((word, None), |(word, pin)| (word, Some(pin)))
+    let colon = word.bytes().position(|byte| byte == b':').filter(|_| !word.starts_with('"'));
+    colon.map_or((word, None), |colon| (&word[..colon], Some(&word[colon + 1..])))
 }
 
 /// The checks that compare the two sides.

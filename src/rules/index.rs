@@ -5,8 +5,8 @@
 
 use smallvec::SmallVec;
 
-use super::term::{Literal, Root, Rule, Term, TermId, TermKind, VariableKind};
-use crate::ir::{Constant, Op};
+use super::term::{Literal, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
+use crate::ir::{Constant, Op, Shape, Type};
 
 /// How many operands are looked at.
 const INDEXED_OPERANDS: usize = 3;
@@ -14,6 +14,8 @@ const INDEXED_OPERANDS: usize = 3;
 /// What an operand is, seen from outside: its operator, or what kind of constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head(u8);
+
+pub type Heads = SmallVec<[Head; 16]>;
 
 impl Head {
     const FIRST_CONSTANT: u8 = Op::ALL.len() as u8;
@@ -52,7 +54,7 @@ impl Head {
     }
 
     /// The heads that a term on the left can match.
-    fn accepted_by(term: &Term) -> SmallVec<[Head; 16]> {
+    fn accepted_by(term: &Term) -> Heads {
         let from = |first: Head, last: Head| (first.0..=last.0).map(Head).collect();
         match &term.kind {
             TermKind::Variable(VariableKind::Value) => from(Head::ANY, Head::ANY),
@@ -79,8 +81,26 @@ pub struct Step {
     pub operands: SmallVec<[u16; 4]>,
     /// Whether an earlier step has bound the term.
     pub is_repeat: bool,
-    /// Whether no earlier step has bound the term's type.
-    pub binds_type: bool,
+    pub typing: Typing,
+}
+
+/// What a step has to do about the type of its node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Typing {
+    /// Nothing: well-typed code gives it the type of a node that has been looked at.
+    Implied,
+    /// Compare it with the type that an earlier step has bound.
+    Same(TypeId),
+    /// Bind a type. The flag says that every integer type is admitted.
+    Binds(TypeId, bool),
+}
+
+/// Which rules to try. A sideways rule is one that is not known to be an improvement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Direct,
+    Sideways,
+    All,
 }
 
 /// A rule's left side as a list of steps, each term before its operands.
@@ -107,21 +127,33 @@ impl Pattern {
             .iter()
             .any(|term| matches!(term.kind, TermKind::Op { keep: true, .. } | TermKind::Call { keep: true, .. }));
         let mut pattern = Pattern { steps: Vec::with_capacity(8), merges, keeps_flags, rule };
-        pattern.add_step(pattern.rule.left);
+        pattern.add_step(pattern.rule.left, false);
         if let Some(earlier) = pattern.rule.earlier {
-            pattern.add_step(earlier);
+            pattern.add_step(earlier, false);
         }
         pattern
     }
 
-    fn add_step(&mut self, term: TermId) -> u16 {
+    fn add_step(&mut self, term: TermId, is_implied: bool) -> u16 {
         let position = self.steps.len();
         let is_repeat = self.steps.iter().any(|step| step.term == term);
-        let binds_type = self.steps.iter().all(|step| self.rule[step.term].ty != self.rule[term].ty);
-        self.steps.push(Step { term, operands: SmallVec::new(), is_repeat, binds_type });
+        let ty = self.rule[term].ty;
+        let variable = &self.rule.types[usize::from(ty)];
+        let typing = match self.steps.iter().any(|step| self.rule[step.term].ty == ty) {
+            true if is_implied => Typing::Implied,
+            true => Typing::Same(ty),
+            false => Typing::Binds(ty, variable.domain.contains(Type::I32) && variable.scalar == Scalar::Free),
+        };
+        self.steps.push(Step { term, operands: SmallVec::new(), is_repeat, typing });
         if position == 0 || !is_repeat && !self.rule[term].is_constant {
+            let first_implied = match self.rule[term].kind {
+                TermKind::Op { op, .. } if matches!(op.shape(), Shape::Uniform(..)) => 0,
+                TermKind::Op { op, .. } if matches!(op.shape(), Shape::Compare(_) | Shape::Select) => 1,
+                _ => usize::MAX,
+            };
+            let operands = self.rule[term].operands.clone().into_iter().enumerate();
             self.steps[position].operands =
-                self.rule[term].operands.clone().into_iter().map(|operand| self.add_step(operand)).collect();
+                operands.map(|(index, operand)| self.add_step(operand, index >= first_implied)).collect();
         }
         position as u16
     }
@@ -134,24 +166,28 @@ pub struct Group {
     entries: Vec<(u32, bool)>,
     /// For each word of entries, each operand and each head, which entries accept it.
     accepts: Vec<[[u64; Head::COUNT]; INDEXED_OPERANDS]>,
+    /// For each word of entries, which are sideways.
+    sideways: Vec<u64>,
 }
 
 impl Group {
     /// Adds a rule, given the terms of its left side with the root last.
-    pub fn add(&mut self, root: Root, id: u32, terms: &[Term]) {
+    pub fn add(&mut self, root: Root, id: u32, terms: &[Term], is_sideways: bool) {
         let Some((left, _)) = terms.split_last() else { return };
         let own = left.kind.root().unwrap_or(Root::Known);
         if own == root {
-            self.add_entry(id, false, terms);
+            self.add_entry(id, false, terms, is_sideways);
         }
         if matches!(own, Root::Op(op) if op.swapped().map(Root::Op) == Some(root)) {
-            self.add_entry(id, true, terms);
+            self.add_entry(id, true, terms, is_sideways);
         }
     }
 
-    fn add_entry(&mut self, id: u32, swapped: bool, terms: &[Term]) {
+    fn add_entry(&mut self, id: u32, swapped: bool, terms: &[Term], is_sideways: bool) {
         let (word, bit) = (self.entries.len() / 64, self.entries.len() % 64);
         self.entries.push((id, swapped));
+        self.sideways.resize(word + 1, 0);
+        self.sideways[word] |= u64::from(is_sideways) << bit;
         self.accepts.resize(word + 1, [[0; Head::COUNT]; INDEXED_OPERANDS]);
         for (position, row) in self.accepts[word].iter_mut().enumerate() {
             let operand =
@@ -169,18 +205,27 @@ impl Group {
     }
 
     /// The entries that accept, for each operand, one of its heads.
-    pub fn candidates<'g>(&'g self, heads: &'g [SmallVec<[Head; 16]>]) -> impl Iterator<Item = (u32, bool)> + 'g {
-        self.accepts.iter().zip(self.entries.chunks(64)).flat_map(move |(rows, entries)| {
-            let accepting = |(row, heads): (&[u64; Head::COUNT], &SmallVec<[Head; 16]>)| {
-                heads.iter().fold(row[usize::from(Head::ANY.0)], |set, head| set | row[usize::from(head.0)])
-            };
-            let mut set =
-                rows.iter().zip(heads).map(accepting).fold(u64::MAX >> (64 - entries.len()), |all, set| all & set);
-            std::iter::from_fn(move || {
-                let entry = *entries.get(set.trailing_zeros() as usize)?;
+    #[inline]
+    pub fn candidates(&self, heads: &[Heads], reach: Reach) -> SmallVec<[(u32, bool); 32]> {
+        let mut found = SmallVec::new();
+        for ((rows, entries), &sideways) in self.accepts.iter().zip(self.entries.chunks(64)).zip(&self.sideways) {
+            let mut set = u64::MAX >> (64 - entries.len())
+                & match reach {
+                    Reach::Direct => !sideways,
+                    Reach::Sideways => sideways,
+                    Reach::All => u64::MAX,
+                };
+            for (row, heads) in rows.iter().zip(heads) {
+                set &= heads
+                    .as_slice()
+                    .iter()
+                    .fold(row[usize::from(Head::ANY.0)], |set, head| set | row[usize::from(head.0)]);
+            }
+            while set != 0 {
+                found.push(entries[set.trailing_zeros() as usize]);
                 set &= set - 1;
-                Some(entry)
-            })
-        })
+            }
+        }
+        found
     }
 }

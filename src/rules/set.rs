@@ -8,7 +8,7 @@ use super::compile::{Compiler, Context, Problem};
 use super::index::{Group, Pattern};
 use super::primitives::Primitive;
 use super::syntax::{File, Item};
-use super::term::{Root, Rule};
+use super::term::{Modes, Root, Rule};
 use crate::ir::Op;
 use crate::{Diagnostic, Error, Source};
 
@@ -184,11 +184,13 @@ impl RuleSet {
                 let member = &self.members[id as usize];
                 let Some(compiler) = self
                     .compiler(member)
-                    .filter(|compiler| max_effort || !member.reversed && !compiler.needs_max_effort())
+                    .filter(|compiler| max_effort || !member.reversed && !compiler.modes().contains(Modes::MAX_EFFORT))
                 else {
                     continue;
                 };
-                group.add(root, id, &compiler.left_side(member.reversed).unwrap_or_default());
+                let is_sideways =
+                    compiler.modes().intersects(Modes::SAVING | Modes::REUSE | Modes::MAX_EFFORT) || member.reversed;
+                group.add(root, id, &compiler.left_side(member.reversed).unwrap_or_default(), is_sideways);
             }
             group
         });

@@ -11,7 +11,10 @@ use eggfold::{Optimizer, Source};
 /// The `.ll` files of a folder under `tests`, in order.
 pub fn modules(folder: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(folder)).unwrap();
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|ending| ending == "ll")).collect();
+    let mut paths: Vec<PathBuf> = entries
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "ll"))
+        .collect();
     paths.sort();
     assert!(!paths.is_empty(), "no modules in {folder}");
     paths
@@ -25,7 +28,8 @@ pub fn optimized(text: &str) -> String {
 /// Runs a command line, whose words have spaces between them, in a folder. `eggfold` is the binary under test.
 pub fn attempt(folder: &Path, line: &str) -> Output {
     let mut words = line.split(' ');
-    let program = words.next().map(|name| if name == "eggfold" { env!("CARGO_BIN_EXE_eggfold") } else { name }).unwrap();
+    let program =
+        words.next().map(|name| if name == "eggfold" { env!("CARGO_BIN_EXE_eggfold") } else { name }).unwrap();
     Command::new(program).args(words).current_dir(folder).output().unwrap_or_else(|error| panic!("{line}: {error}"))
 }
 

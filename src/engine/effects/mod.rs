@@ -65,8 +65,16 @@ impl Session<'_> {
         let &Instruction { op, flags, ty, .. } = &self.function[site];
         let mut found = Vec::new();
         if let Some(group) = group {
-            let subject =
-                Subject { id: Id::default(), op, flags, ty, operands: &operands, site: Some(site), sees_scope: true };
+            let subject = Subject {
+                id: Id::default(),
+                op,
+                flags,
+                ty,
+                operands: &operands,
+                site: Some(site),
+                sees_scope: true,
+                reach: crate::rules::Reach::All,
+            };
             self.find_matches(group, &subject, &mut found);
         }
         let cheapest = found.iter().filter_map(|matched| self.splice(matched, site)).min_by_key(|splice| splice.cost);
