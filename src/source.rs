@@ -130,7 +130,7 @@ impl Source {
 }
 
 /// Keeps the input's control characters away from the terminal.
-fn printable(c: char) -> char {
+pub(crate) fn printable(c: char) -> char {
     if c.is_control() { ' ' } else { c }
 }
 

@@ -380,7 +380,7 @@ impl Op {
         let aggregate = |ty: Type| matches!(ty.kind(), Kind::Checked | Kind::Compound);
         match (self.shape(), operands) {
             (Shape::Uniform(domain, count), _) => {
-                operands.len() == count.into()
+                operands.len() == usize::from(count)
                     && domain.contains(result)
                     && operands.iter().all(|&operand| operand == result)
                     && (self != Op::BSwap || result.width().is_multiple_of(16))

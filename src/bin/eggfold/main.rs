@@ -1,7 +1,10 @@
 //! The `eggfold` command. It uses the library's public API alone.
 
 mod check;
+mod compare;
+mod explain;
 mod files;
+mod graph;
 mod opt;
 mod options;
 mod prepass;
@@ -27,6 +30,12 @@ enum Command {
     Prepass(prepass::Args),
     /// Prove that each function of one module refines its namesake in another
     Verify(verify::Args),
+    /// Show the rules behind each change, or why a rule did not fire
+    Explain(explain::Args),
+    /// Draw the e-graph of each function
+    Graph(graph::Args),
+    /// Set the e-graph beside the greedy folder, on the same rules
+    Compare(compare::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -37,6 +46,9 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Prepass(args) => prepass::run(args),
         Command::Verify(args) => verify::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Graph(args) => graph::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "eggfold", &mut script);

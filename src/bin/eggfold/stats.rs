@@ -19,7 +19,7 @@ type Row = (String, String, RuleCounts);
 fn rows(report: &Report, rules: &RuleSet) -> Vec<Row> {
     let row = |(&id, &counts): (&u32, &RuleCounts)| {
         let rule = rules.rule(id)?;
-        Some((rule.full_name(), format!("{}:{}", rule.source().name(), rule.source().place(rule.span).line), counts))
+        Some((rule.full_name(), eggfold::inspect::rule_place(rule), counts))
     };
     let mut rows: Vec<Row> = report.rules.iter().filter_map(row).collect();
     rows.sort_by_key(|(_, _, counts)| Reverse((counts.nodes, counts.matches)));

@@ -45,6 +45,8 @@ impl std::fmt::Display for Step {
 /// One change to a function.
 #[derive(Clone, Debug)]
 pub struct Change {
+    /// Whether it stands for all that happened between the visits of instructions.
+    pub is_clean_up: bool,
     /// The instruction in the input. It is empty for a clean-up, and for an instruction that the optimizer made.
     pub span: Span,
     /// What became of the instruction, or which clean-up ran.
@@ -107,7 +109,13 @@ impl Trace {
     pub fn settle(&mut self, summary: &str, cost: u64) {
         let cost = (std::mem::replace(&mut self.cost, cost), cost);
         if cost.0 != cost.1 {
-            self.changes.push(Change { span: Span::default(), summary: summary.into(), steps: Vec::new(), cost });
+            self.changes.push(Change {
+                is_clean_up: true,
+                span: Span::default(),
+                summary: summary.into(),
+                steps: Vec::new(),
+                cost,
+            });
         }
     }
 
@@ -265,7 +273,7 @@ impl Session<'_> {
             }
             let (span, cost) = (trace.origin(value), (trace.cost, self.live_cost()));
             trace.cost = cost.1;
-            trace.changes.push(Change { span, summary, steps, cost });
+            trace.changes.push(Change { is_clean_up: false, span, summary, steps, cost });
         }
         trace.answer(self, value, is_changed);
     }
