@@ -14,20 +14,43 @@ use crate::semantics::Environment;
 use crate::target::library::{Access, CType, Library};
 
 const ALPHABET: &[u8] = b"aaaabbb\xe9\n\t-\0";
-const SETS: [&[u8]; 9] = [b"\t\n", b" \t-=", b"abcd", b"abcdPQRS", b"\xfe\xff", b"\x01\x0f", b"\x1f\x03", b"aabbb", b"?\x01"];
+const SETS: [&[u8]; 9] =
+    [b"\t\n", b" \t-=", b"abcd", b"abcdPQRS", b"\xfe\xff", b"\x01\x0f", b"\x1f\x03", b"aabbb", b"?\x01"];
 const NUMERALS: [&str; 24] = [
-    "0", "7", "-15", "+0755", " \t12ab", "0x1f", "0X", "0xg", "0b11", "-0x10px", "zz", "", "-", " ", "101", "2147483647",
-    "2147483648", "-2147483648", "-2147483649", "4294967296", "9223372036854775808", "-9223372036854775808",
-    "18446744073709551615", "-18446744073709551616",
+    "0",
+    "7",
+    "-15",
+    "+0755",
+    " \t12ab",
+    "0x1f",
+    "0X",
+    "0xg",
+    "0b11",
+    "-0x10px",
+    "zz",
+    "",
+    "-",
+    " ",
+    "101",
+    "2147483647",
+    "2147483648",
+    "-2147483648",
+    "-2147483649",
+    "4294967296",
+    "9223372036854775808",
+    "-9223372036854775808",
+    "18446744073709551615",
+    "-18446744073709551616",
 ];
 const FORMATS: [&str; 26] = [
-    "", "a", "\n", "ab\n", "%%", "a%%\n", "%", "%c", "%c\n", "%c%c", "%c-%c%c", "%c%c%c%c", "%3c", "%s", "%s\n", "[%s]", "%-4s|",
-    "%d", "%d\n", "%04d", "%u%c", "%x %X", "%5o", "%ld", "%llu%zu", "%f",
+    "", "a", "\n", "ab\n", "%%", "a%%\n", "%", "%c", "%c\n", "%c%c", "%c-%c%c", "%c%c%c%c", "%3c", "%s", "%s\n",
+    "[%s]", "%-4s|", "%d", "%d\n", "%04d", "%u%c", "%x %X", "%5o", "%ld", "%llu%zu", "%f",
 ];
 const BUFFER_SIZES: [u64; 12] = [1, 2, 3, 4, 5, 7, 8, 12, 16, 32, 48, 160];
 /// Numbers on which the laws of real numbers nearly hold.
 const TAME: [f64; 16] = [1.0, 2.0, 0.5, 0.25, 3.0, 4.0, 5.5, 8.0, 10.0, 11.0, 0.1, 1.5, -1.0, -0.5, -2.5, -7.0];
-const WILD: [f64; 11] = [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e30, -1e30, 1e300, 1e-30, 1e-310, 16.0];
+const WILD: [f64; 11] =
+    [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e30, -1e30, 1e300, 1e-30, 1e-310, 16.0];
 
 /// The triple, data layout and size of `wchar_t` of each target that is tried.
 const TARGETS: [(&str, &str, u8); 3] = [
@@ -61,7 +84,10 @@ pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
 /// Bytes as they are spelt in LLVM's strings.
 pub fn escaped(bytes: impl IntoIterator<Item = u8>) -> String {
     let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) && !b"\"\\".contains(&byte);
-    bytes.into_iter().map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:02X}") }).collect()
+    bytes
+        .into_iter()
+        .map(|byte| if is_plain(byte) { char::from(byte).into() } else { format!("\\{byte:02X}") })
+        .collect()
 }
 
 impl Stage {
@@ -72,7 +98,11 @@ impl Stage {
             let characters: Vec<u8> = (0..index % 10).map(|_| pick(rng, ALPHABET)).collect();
             texts.push(match index / 10 {
                 0 | 1 => characters,
-                2 => characters.iter().chain(&[0]).flat_map(|&byte| [0, byte, 0, 0].into_iter().take(wide.into())).collect(),
+                2 => characters
+                    .iter()
+                    .chain(&[0])
+                    .flat_map(|&byte| [0, byte, 0, 0].into_iter().take(wide.into()))
+                    .collect(),
                 _ => [characters, vec![0]].concat(),
             });
         }
@@ -85,7 +115,9 @@ impl Stage {
             names[role].push(name);
         };
         for (role, arrays) in [texts, terminated(&NUMERALS), terminated(&FORMATS)].into_iter().enumerate() {
-            arrays.into_iter().for_each(|bytes| define(role, format!("constant [{} x i8] c\"{}\"", bytes.len(), escaped(bytes))));
+            arrays
+                .into_iter()
+                .for_each(|bytes| define(role, format!("constant [{} x i8] c\"{}\"", bytes.len(), escaped(bytes))));
         }
         for size in BUFFER_SIZES.into_iter().chain([32, 48, 160]) {
             define(Role::Buffer as usize, format!("global [{size} x i8] zeroinitializer, align 16"));
@@ -99,7 +131,14 @@ impl Stage {
 
     pub fn machine(&self) -> Machine<'_> {
         let environment = Environment::new(&self.module);
-        Machine { environment, library: &self.library, buffers: Vec::new(), output: Vec::new(), errno: 0, is_inexact: false }
+        Machine {
+            environment,
+            library: &self.library,
+            buffers: Vec::new(),
+            output: Vec::new(),
+            errno: 0,
+            is_inexact: false,
+        }
     }
 }
 
@@ -124,7 +163,9 @@ pub fn role(rule: &Rule, variable: TermId) -> Role {
         };
         let (name, last) = (function.name, function.parameters.len() - 1);
         let parses = name.contains("ato") || name.contains("strto") || name.starts_with("nan");
-        let writes = function.access == Access::Writes || name.ends_with("_chk") && name != "__strlen_chk" || name.contains("printf");
+        let writes = function.access == Access::Writes
+            || name.ends_with("_chk") && name != "__strlen_chk"
+            || name.contains("printf");
         match position {
             _ if name.contains("printf") && position == last - usize::from(!function.variadic) => Some(Role::Format),
             0 if parses => Some(Role::Numeral),
@@ -141,7 +182,10 @@ impl Generator {
             TermKind::Literal(Literal::Int(value)) => Some(value),
             _ => None,
         });
-        let has_blanks = rule.terms.iter().any(|term| matches!(term.kind, TermKind::Primitive(primitive) if primitive.name == "is-blank"));
+        let has_blanks = rule
+            .terms
+            .iter()
+            .any(|term| matches!(term.kind, TermKind::Primitive(primitive) if primitive.name == "is-blank"));
         Generator { rng: Rng::with_seed(7), literals: literals.chain([0]).collect(), is_tame, has_blanks }
     }
 
@@ -176,7 +220,9 @@ impl Generator {
                 2 | 3 => integer(ty, pick(rng, &self.literals).wrapping_add(rng.i64(-1..2))),
                 4 | 5 => integer(ty, pick(rng, &[-1, -1, 10, 16, 36, 37, 130, 256])),
                 6 | 7 if ty.width() <= 32 => integer(ty, rng.i64(-1..256)),
-                6..=11 if ty.width() <= 32 => integer(ty, i64::from(pick(rng, ALPHABET)) + pick(rng, &[0, 0, 256, -256])),
+                6..=11 if ty.width() <= 32 => {
+                    integer(ty, i64::from(pick(rng, ALPHABET)) + pick(rng, &[0, 0, 256, -256]))
+                }
                 12..=15 => integer(ty, rng.i64(0..4)),
                 _ => integer(ty, rng.i64(0..13)),
             }),
@@ -198,7 +244,9 @@ impl Generator {
         let size = machine.room(&start)?;
         if role == Role::Buffer && machine.buffer(symbol).is_none() {
             let (length, is_blank) = (rng.u64(..8), self.has_blanks && rng.bool());
-            let byte = |index| if is_blank { Byte::UNDEF } else { Byte::Data(if index == length { 0 } else { pick(rng, ALPHABET) }) };
+            let byte = |index| {
+                if is_blank { Byte::UNDEF } else { Byte::Data(if index == length { 0 } else { pick(rng, ALPHABET) }) }
+            };
             machine.buffers.push((symbol, (0..size).map(byte).collect()));
         }
         advanced(&start, if rng.u8(..5) == 0 { rng.u64(..=size) } else { 0 })

@@ -166,7 +166,11 @@ impl Machine<'_> {
         let size = self.size_of(ty)?;
         let bytes = self.read(pointer, size)?;
         if ty.is_pointer() {
-            return if bytes.iter().all(|byte| *byte == Byte::Data(0)) { Ok(Constant::Zero) } else { Err(Stop::Skipped) };
+            return if bytes.iter().all(|byte| *byte == Byte::Data(0)) {
+                Ok(Constant::Zero)
+            } else {
+                Err(Stop::Skipped)
+            };
         }
         let add = |sum: Int, (place, position): (u32, usize)| match bytes[position] {
             Byte::Data(byte) => Ok(sum.or(&Int::new(ty.width(), byte.into()).shl(8 * place))),

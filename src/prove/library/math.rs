@@ -74,7 +74,9 @@ impl Machine<'_> {
 
     /// A function or intrinsic that is not rounded exactly.
     pub fn approximate(&mut self, name: &str, ty: Type, operands: &[(Type, &Constant)]) -> Run<Constant> {
-        let number = |&(ty, value): &(Type, &Constant)| if ty.is_int() { Ok(signed(value)? as f64) } else { self.number(ty, value) };
+        let number = |&(ty, value): &(Type, &Constant)| {
+            if ty.is_int() { Ok(signed(value)? as f64) } else { self.number(ty, value) }
+        };
         let (x, y) = (number(&operands[0])?, number(&operands[operands.len() - 1])?);
         let result = on_host(name, x, y).ok_or(Stop::Skipped)?;
         // A wider format would not have run out of range.
@@ -112,10 +114,12 @@ impl Machine<'_> {
         };
         let any = |classes| operands.iter().any(|&(ty, value)| ty.is_float() && self.is_of(classes, ty, value));
         let (nan, infinite, zero) = (0x003, 0x204, 0x060);
-        let may_underflow = matches!(name, "exp" | "exp2" | "exp10") || matches!(name, "pow" | "ldexp" | "scalbn") && !self.is_of(zero, ty, values[0]);
+        let may_underflow = matches!(name, "exp" | "exp2" | "exp10")
+            || matches!(name, "pow" | "ldexp" | "scalbn") && !self.is_of(zero, ty, values[0]);
         let is_out_of_range = self.is_of(infinite, ty, &result) || may_underflow && self.is_of(zero, ty, &result);
         match function.access {
             Access::Pure => {}
+            _ if name == "logb" => {}
             _ if self.is_of(nan, ty, &result) && !any(nan) => self.errno = EDOM,
             _ if is_out_of_range && !any(infinite) => self.errno = ERANGE,
             _ => {}

@@ -38,15 +38,19 @@ const LOOSE: Flags = Flags::REASSOC.union(Flags::AFN).union(Flags::ARCP).union(F
 /// Checks a rule that has effects.
 pub fn check_rule(rule: &Rule, options: &Options) -> Verdict {
     let granted = fast_flags(rule, true);
-    let zeros_are_free = callee(rule).is_some_and(|callee| callee.name.starts_with("fmin") || callee.name.starts_with("fmax"));
+    let zeros_are_free =
+        callee(rule).is_some_and(|callee| callee.name.starts_with("fmin") || callee.name.starts_with("fmax"));
     let granted = if zeros_are_free { granted | Flags::NSZ } else { granted };
     if !granted.contains(fast_flags(rule, false)) {
-        let [before, after] = [granted, fast_flags(rule, false)].map(|flags| format!("flags [{}]", flags.names().collect::<Vec<_>>().join(" ")));
-        let counterexample = Counterexample { fault: Fault::Flag, context: String::new(), inputs: Vec::new(), before, after };
+        let [before, after] = [granted, fast_flags(rule, false)]
+            .map(|flags| format!("flags [{}]", flags.names().collect::<Vec<_>>().join(" ")));
+        let counterexample =
+            Counterexample { fault: Fault::Flag, context: String::new(), inputs: Vec::new(), before, after };
         return Verdict::Refuted(Box::new(counterexample));
     }
     let mut generator = Generator::new(rule, granted.intersects(LOOSE));
-    let (wanted, mut fired, mut is_inexact) = (options.samples.max(8) * TRIALS_PER_SAMPLE, 0, granted.intersects(LOOSE));
+    let (wanted, mut fired, mut is_inexact) =
+        (options.samples.max(8) * TRIALS_PER_SAMPLE, 0, granted.intersects(LOOSE));
     let mut targets = BTreeSet::new();
     for (draw, stage) in STAGES.iter().cycle().enumerate() {
         if fired == wanted || draw >= if fired == 0 { DRAWS_FOR_THE_FIRST } else { wanted * DRAWS_PER_TRIAL } {
@@ -65,7 +69,12 @@ pub fn check_rule(rule: &Rule, options: &Options) -> Verdict {
     match (fired, is_inexact) {
         (0, _) => Verdict::Unknown("no input was found on which it fires and its left side is defined".into()),
         (_, true) => Verdict::Tolerance(tested),
-        _ => Verdict::Tested { proved: vec![], tested, untested: vec![], reason: format!("both sides were run on {fired} inputs") },
+        _ => Verdict::Tested {
+            proved: vec![],
+            tested,
+            untested: vec![],
+            reason: format!("both sides were run on {fired} inputs"),
+        },
     }
 }
 
@@ -118,12 +127,15 @@ fn run(mut trial: Trial, granted: Flags) -> Run<Finding> {
         (_, Err(Stop::Skipped)) => return Err(Stop::Skipped),
         (Err(_), Err(Stop::Aborted)) => None,
         (_, Err(Stop::Undefined)) => Some(Fault::Undefined),
-        (Ok(old), Ok(new)) if same_effects(&before.machine, &after.machine) && same_errno(&trial, granted, &before, &after) => {
+        (Ok(old), Ok(new))
+            if same_effects(&before.machine, &after.machine) && same_errno(&trial, granted, &before, &after) =>
+        {
             compare_results(&trial, granted, (old, &before.machine), (new, &after.machine))?
         }
         _ => Some(Fault::Effect),
     };
-    let mut broken = trial.substituted.as_ref().filter(|other| !same_effects(&start, other)).map(|_| "`instead` has other effects");
+    let mut broken =
+        trial.substituted.as_ref().filter(|other| !same_effects(&start, other)).map(|_| "`instead` has other effects");
     for note in std::mem::take(&mut trial.notes).into_iter().filter(|_| fault.is_none() && before.result.is_ok()) {
         let [call, value] = [0, 1].map(|index| trial.value(rule[note].operands[index], &mut after.machine));
         broken = broken.or((call != value).then_some("a note is false"));
@@ -153,7 +165,12 @@ fn same_errno(trial: &Trial, granted: Flags, before: &Ending, after: &Ending) ->
         || is_math && (!trial.may_set_errno || granted.contains(Flags::FAST) || before.result == Ok(Constant::Poison))
 }
 
-fn compare_results(trial: &Trial, granted: Flags, before: (&Constant, &Machine), after: (&Constant, &Machine)) -> Run<Option<Fault>> {
+fn compare_results(
+    trial: &Trial,
+    granted: Flags,
+    before: (&Constant, &Machine),
+    after: (&Constant, &Machine),
+) -> Run<Option<Fault>> {
     let (rule, ty) = (trial.rule, trial.ty(trial.rule.left));
     let ((old, machine), new) = (before, after.0);
     if ty == Type::VOID || trial.usage == Usage::Nothing || matches!(old, Constant::Poison | Constant::Undef) {
@@ -169,10 +186,13 @@ fn compare_results(trial: &Trial, granted: Flags, before: (&Constant, &Machine),
         };
         let (x, y) = (seen(old)?, seen(new)?);
         let is_loose = granted.intersects(LOOSE) || machine.is_inexact || after.1.is_inexact;
-        let is_exact = machine.environment.evaluate(Op::FOeq, Flags::empty(), Type::BOOL, &[(ty, old), (ty, new)]).folded()
-            == Some(Constant::from_bool(true));
+        let is_exact =
+            machine.environment.evaluate(Op::FOeq, Flags::empty(), Type::BOOL, &[(ty, old), (ty, new)]).folded()
+                == Some(Constant::from_bool(true));
         x.is_nan() && y.is_nan()
-            || x == y && (is_exact || is_loose || trial.usage == Usage::AsFloat) && (x.to_bits() == y.to_bits() || granted.contains(Flags::NSZ))
+            || x == y
+                && (is_exact || is_loose || trial.usage == Usage::AsFloat)
+                && (x.to_bits() == y.to_bits() || granted.contains(Flags::NSZ))
             || is_loose && x.is_finite() && x != 0.0 && ((x - y) / x).abs() <= TOLERANCE
     } else {
         let first = rule[rule.left].operands.first().and_then(|&first| trial.values[usize::from(first)].as_ref());
@@ -190,7 +210,8 @@ fn compare_results(trial: &Trial, granted: Flags, before: (&Constant, &Machine),
 
 fn describe_bytes(bytes: &[Byte]) -> String {
     const SHOWN: usize = 24;
-    let shown = bytes.iter().take(SHOWN).map(|byte| if let Byte::Data(byte) = byte { escaped([*byte]) } else { "\\??".into() });
+    let shown =
+        bytes.iter().take(SHOWN).map(|byte| if let Byte::Data(byte) = byte { escaped([*byte]) } else { "\\??".into() });
     format!("\"{}\"{}", shown.collect::<String>(), if bytes.len() > SHOWN { "..." } else { "" })
 }
 
@@ -207,7 +228,9 @@ fn describe_value(machine: &Machine, ty: Type, value: &Constant) -> String {
 fn describe_inputs(trial: &Trial) -> Vec<(String, String)> {
     let rule = trial.rule;
     let variables = (0..).zip(&rule.terms).filter(|(_, term)| matches!(term.kind, TermKind::Variable(_)));
-    let named = variables.filter_map(|(id, term)| Some((rule.source().slice(term.span), trial.ty(id), trial.values[usize::from(id)].as_ref()?)));
+    let named = variables.filter_map(|(id, term)| {
+        Some((rule.source().slice(term.span), trial.ty(id), trial.values[usize::from(id)].as_ref()?))
+    });
     let inputs = named.chain(trial.further.iter().map(|(ty, value)| ("...", *ty, value)));
     inputs.map(|(name, ty, value)| (name.to_owned(), describe_value(&trial.initial, ty, value))).collect()
 }

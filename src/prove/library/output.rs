@@ -107,7 +107,9 @@ impl Machine<'_> {
         }
         if size > 0 {
             let kept = [&text[..text.len().min(size as usize - 1)], &[0]].concat();
-            for source in further.iter().filter(|argument| argument.0.is_pointer()).map(|argument| &argument.1).chain([format]) {
+            for source in
+                further.iter().filter(|argument| argument.0.is_pointer()).map(|argument| &argument.1).chain([format])
+            {
                 require(!overlap(value(0), kept.len() as u64, source, self.string(source)?.len() as u64 + 1))?;
             }
             self.write_data(value(0), &kept)?;

@@ -52,7 +52,8 @@ impl Machine<'_> {
     fn giving_pointer(&mut self, name: &str, values: &[&Constant]) -> Run<Constant> {
         let first = values[0];
         let found = |position: Option<usize>| position.map_or(Ok(Constant::Zero), |position| advanced(first, position));
-        let (number, byte) = (|index: usize| unsigned(values[index]), |index: usize| Ok(unsigned(values[index])? as u8));
+        let (number, byte) =
+            (|index: usize| unsigned(values[index]), |index: usize| Ok(unsigned(values[index])? as u8));
         let (last, mut end) = (values.len() - 1, first.clone());
         match name {
             "strchr" | "strrchr" => {
@@ -106,7 +107,11 @@ impl Machine<'_> {
             "malloc" | "calloc" | "realloc" if name != "realloc" || first.is_zero() => {
                 let (count, contents) = if name == "calloc" { (number(0)?, Byte::Data(0)) } else { (1, Byte::UNDEF) };
                 let size = count.saturating_mul(number(last)?);
-                return if size > MAX_ALLOCATION { Err(Stop::Skipped) } else { self.allocate(vec![contents; size as usize]) };
+                return if size > MAX_ALLOCATION {
+                    Err(Stop::Skipped)
+                } else {
+                    self.allocate(vec![contents; size as usize])
+                };
             }
             _ => return Err(Stop::Skipped),
         }
@@ -137,7 +142,14 @@ impl Machine<'_> {
             }
             "strcmp" | "strncmp" => {
                 let limit = if name == "strcmp" { u64::MAX } else { number(2)? };
-                3 * self.until(first, 0, limit)?.cmp(&self.until(values[1], 0, limit)?) as i64
+                // Every library stops at the first difference, though C asks strcmp for whole strings.
+                for index in 0..limit {
+                    let (a, b) = (self.byte(first, index)?, self.byte(values[1], index)?);
+                    if a != b || a == 0 {
+                        return Ok(3 * a.cmp(&b) as i64);
+                    }
+                }
+                0
             }
             "memcmp" => 5 * self.data(first, number(2)?)?.cmp(&self.data(values[1], number(2)?)?) as i64,
             "bcmp" => 7 * i64::from(self.data(first, number(2)?)? != self.data(values[1], number(2)?)?),
@@ -160,7 +172,9 @@ impl Machine<'_> {
                 require(first.bits().is_some_and(|bits| !bits.is_signed_min()))?;
                 signed(first)?.abs()
             }
-            "ffs" | "ffsl" | "ffsll" => Some(number(0)?).filter(|&bits| bits != 0).map_or(0, |bits| bits.trailing_zeros() + 1).into(),
+            "ffs" | "ffsl" | "ffsll" => {
+                Some(number(0)?).filter(|&bits| bits != 0).map_or(0, |bits| bits.trailing_zeros() + 1).into()
+            }
             "fls" | "flsl" | "flsll" => number(0)?.checked_ilog2().map_or(0, |top| top + 1).into(),
             "isdigit" => is_in(&[b'0'..=b'9'])?,
             "isxdigit" => is_in(&[b'0'..=b'9', b'a'..=b'f', b'A'..=b'F'])?,
@@ -177,7 +191,8 @@ impl Machine<'_> {
         let is_negative = text[at] == b'-';
         at += usize::from(is_negative || text[at] == b'+');
         for (letter, radix) in [(b'x', 16), (b'b', 2)].into_iter().take(1 + usize::from(knows_binary)) {
-            let is_prefixed = text[at] == b'0' && text[at + 1] | 32 == letter && char::from(text[at + 2]).is_digit(radix);
+            let is_prefixed =
+                text[at] == b'0' && text[at + 1] | 32 == letter && char::from(text[at + 2]).is_digit(radix);
             if is_prefixed && (base == 0 || base == radix) {
                 (base, at) = (radix, at + 2);
             }
@@ -223,13 +238,18 @@ impl Machine<'_> {
             "snprintf" | "vsnprintf" => Some(arguments.remove(3).1),
             _ => arguments.pop().map(|room| room.1),
         };
-        let room = room.filter(|room| room.bits().is_some_and(|bits| !bits.is_all_ones())).map_or(Ok(u64::MAX), |room| unsigned(&room))?;
+        let room = room
+            .filter(|room| room.bits().is_some_and(|bits| !bits.is_all_ones()))
+            .map_or(Ok(u64::MAX), |room| unsigned(&room))?;
         let format = plain.parameters.len() - 1 - usize::from(name.starts_with('v'));
         // A format in writable memory stands for one that the flag would refuse.
         let is_refused = name.contains("printf")
             && !arguments.remove(format).1.is_zero()
             && matches!(arguments[format].1, Constant::Address { symbol, .. } if self.buffer(symbol).is_some());
-        let (value, length) = (|index: usize| &arguments[index].1, |index: usize| self.string(&arguments[index].1).map(|text| text.len() as u64));
+        let (value, length) = (
+            |index: usize| &arguments[index].1,
+            |index: usize| self.string(&arguments[index].1).map(|text| text.len() as u64),
+        );
         let needed = match name {
             "printf" | "fprintf" => 0,
             "strlen" => length(0)? + 1,

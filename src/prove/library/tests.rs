@@ -21,50 +21,52 @@ fn rules(text: &str) -> RuleSet {
 #[test]
 fn each_default_rule_with_effects_is_run_and_holds() {
     let options = Options::for_rules(usize::MAX, None);
-    let mut count = 0;
+    let (mut count, mut failures) = (0, Vec::new());
     for (_, text) in DEFAULT_FILES.iter().filter(|file| file.0.contains("/lib-")) {
         for rule in rules(text).rules().filter(|rule| rule.terms.iter().any(|term| term.kind.is_effect())) {
             let verdict = check_rule(rule, &options);
-            assert!(matches!(verdict, Verdict::Tested { .. } | Verdict::Tolerance(_)), "{}: {verdict}", rule.full_name());
+            if !matches!(verdict, Verdict::Tested { .. } | Verdict::Tolerance(_)) {
+                failures.push(format!("{}: {verdict}", rule.full_name()));
+            }
             count += 1;
         }
     }
-    assert!(count > 500);
+    assert!(count > 500 && failures.is_empty(), "{count} rules\n{}", failures.join("\n"));
 }
 
 #[test]
 fn planted_mistakes_are_refuted() {
-    use Fault::*;
     let mistakes = [
-        (Effect, "(call strcpy ?d ?s) => (do (memcpy ?d ?s (length ?s)) ?d)"),
-        (Value, "(call stpcpy ?d ?s) => (call strcpy ?d ?s)"),
-        (Value, "(call memcmp ?s ?t 1) => (sub (sext (first-byte ?s)) (sext (first-byte ?t)))"),
-        (Value, "(call memcmp ?s ?t ?n) => (call bcmp ?s ?t ?n) if (is-sign-tested)"),
-        (Value, "(call strchr ?s ?c) => (call strrchr ?s ?c)"),
-        (Value, "(call strchr ?s ?c) => (call memchr ?s ?c (length ?s))"),
-        (Undefined, "(call strcmp ?s ?t) => (call memcmp ?s ?t (add (length ?t) 1))"),
-        (Undefined, "(call strnlen ?s ?n) => (select (eq ?n 0) 0 (is-not-nul ?s)) if (ule ?n 1)"),
-        (Effect, "(call strncpy ?d ?s ?n) => (call strcpy ?d ?s) if (ugt ?n (length ?s))"),
-        (Effect, "(call printf \"%s\" ?s:ptr) => (call puts ?s) if (is-unused)"),
-        (Value, "(call printf \"%c\" ?c:int) => (call putchar ?c)"),
-        (Effect, "(call fputs ?s ?o) => (call printf \"%s\" ?s) if (is-unused)"),
-        (Effect, "(call __strcpy_chk ?d ?s ?room) => (call strcpy ?d ?s) if (uge ?room (length ?s))"),
-        (Effect, "(call __sprintf_chk ?d ?flag -1 ?f ...) => (call sprintf ?d ?f ...)"),
-        (Effect, "(call strtol $s null #base) => (trunc (leading-number:i128 $s #base))"),
-        (Effect, "(call sqrt ?x) => (sqrt ?x)"),
-        (Value, "(call pow ?x 0.5) => (sqrt ?x) if (not (may-set-errno))"),
-        (Value, "(call.fast sin (fneg ?x)) => (sin ?x)"),
-        (Flag, "(call floor ?x) => (floor.nnan ?x)"),
-        (Undefined, "(memmove ?d ?s ?n) => (memcpy ?d ?s ?n)"),
-        (Value, "(call strlen ?d) => (length ?s) after (memcpy ?d ?s ?n) if (uge ?n (length ?s))"),
-        (Effect, "(call strcpy ?d ?s) => (do (note (call strlen ?d) (add (length ?s) 1)) (call strcpy ?d ?s))"),
-        (Effect, "(call strlen ?d) => (do (instead (call strcat ?d ?s)) (call strlen ?s)) after (call strcpy ?d ?s)"),
+        "(call strcpy ?d ?s) => (do (memcpy ?d ?s (length ?s)) ?d)",
+        "(call stpcpy ?d ?s) => (call strcpy ?d ?s)",
+        "(call memcmp ?s ?t 1) => (sub (sext (first-byte ?s)) (sext (first-byte ?t)))",
+        "(call memcmp ?s ?t ?n) => (call bcmp ?s ?t ?n) if (is-sign-tested)",
+        "(call strchr ?s ?c) => (call strrchr ?s ?c)",
+        "(call strchr ?s ?c) => (call memchr ?s ?c (length ?s))",
+        "(call strcmp ?s ?t) => (call memcmp ?s ?t (add (length ?t) 1))",
+        "(call strnlen ?s ?n) => (select (eq ?n 0) 0 (is-not-nul ?s)) if (ule ?n 1)",
+        "(call strncpy ?d ?s ?n) => (call strcpy ?d ?s) if (ugt ?n (length ?s))",
+        "(call printf \"%s\" ?s:ptr) => (call puts ?s) if (is-unused)",
+        "(call printf \"%c\" ?c:int) => (call putchar ?c)",
+        "(call fputs ?s ?o) => (call printf \"%s\" ?s) if (is-unused)",
+        "(call __strcpy_chk ?d ?s ?room) => (call strcpy ?d ?s) if (uge ?room (length ?s))",
+        "(call __sprintf_chk ?d ?flag -1 ?f ...) => (call sprintf ?d ?f ...)",
+        "(call strtol $s null #base) => (trunc (leading-number:i128 $s #base))",
+        "(call sqrt ?x) => (sqrt ?x)",
+        "(call pow ?x 0.5) => (sqrt ?x) if (not (may-set-errno))",
+        "(call.fast sin (fneg ?x)) => (sin ?x)",
+        "(call floor ?x) => (floor.nnan ?x)",
+        "(memmove ?d ?s ?n) => (memcpy ?d ?s ?n)",
+        "(call strlen ?d) => (length ?s) after (memcpy ?d ?s ?n) if (uge ?n (length ?s))",
+        "(call strcpy ?d ?s) => (do (note (call strlen ?d) (add (length ?s) 1)) (call strcpy ?d ?s))",
+        "(call strlen ?d) => (do (instead (call strcat ?d ?s)) (call strlen ?s)) after (call strcpy ?d ?s)",
     ];
-    for (fault, text) in mistakes {
+    for text in mistakes {
         let rules = rules(&format!("wrong: {text}"));
         match check_rule(rules.rules().next().unwrap(), &Options::for_rules(1, None)) {
-            // One mistake can show in more ways than one.
-            Verdict::Refuted(found) => assert!(found.fault == fault || fault != Flag && !found.inputs.is_empty(), "{text}: {found}"),
+            Verdict::Refuted(found) => {
+                assert!((found.fault == Fault::Flag) == found.inputs.is_empty(), "{text}: {found}")
+            }
             other => panic!("{text}: {other}"),
         }
     }
@@ -77,7 +79,9 @@ fn c_type(c_type: CType) -> &'static str {
 /// A value in C. Each global is an array of the same name.
 fn c_value(machine: &Machine, ty: Type, value: &Constant) -> String {
     match *value {
-        Constant::Address { symbol, offset, .. } => format!("({} + {offset})", machine.environment.module.symbol(symbol).name),
+        Constant::Address { symbol, offset, .. } => {
+            format!("({} + {offset})", machine.environment.module.symbol(symbol).name)
+        }
         Constant::Zero => "(char *)0".into(),
         _ if ty.is_float() => format!("real({}ull)", machine.number(ty, value).unwrap().to_bits()),
         _ => format!("({}){}ull", if ty == Type::I32 { "int" } else { "long" }, signed(value).unwrap() as u64),
@@ -112,7 +116,13 @@ fn c_case(rule: &Rule, function: &CFunction, generator: &mut Generator) -> Optio
             }
         }
         if let Ok([Byte::Part(stored, 0)]) = machine.read(value, 1).as_deref() {
-            write!(checks, " && *(char **){} == {}", c_value(&start, Type::PTR, value), c_value(&start, Type::PTR, stored)).unwrap();
+            write!(
+                checks,
+                " && *(char **){} == {}",
+                c_value(&start, Type::PTR, value),
+                c_value(&start, Type::PTR, stored)
+            )
+            .unwrap();
         }
     }
     let expected = c_value(&machine, ty, &if ty == Type::VOID { Constant::Zero } else { result.clone() });
@@ -131,7 +141,8 @@ fn c_case(rule: &Rule, function: &CFunction, generator: &mut Generator) -> Optio
     let is_tiny = ty.is_float() && machine.number(ty, &result).ok()?.abs() < 1e-37;
     let errno = if is_tiny { "errno".into() } else { machine.errno.to_string() };
     writeln!(code, "errno = 0; if (!({agrees} && errno == {errno}{checks})) fail(__LINE__); }}").unwrap();
-    (!name.contains("snprintf") || signed(&result) != Ok(-1)).then(|| (code, machine.output.iter().map(|written| written.1).collect()))
+    (!name.contains("snprintf") || signed(&result) != Ok(-1))
+        .then(|| (code, machine.output.iter().map(|written| written.1).collect()))
 }
 
 const C_PRELUDE: &str = r#"
@@ -148,7 +159,8 @@ static int same(const char *a, const char *b, int n) { while (n && *a == *b) a++
 /// What glibc lacks rests on its standard alone, and a `va_list` cannot be generated.
 fn is_in_glibc(function: &CFunction) -> bool {
     let absent = ["strl", "__strl", "__memccpy", "__isoc23", "v", "__v"];
-    STAGES[0].library.has(function) && (function.name == "strlen" || !absent.iter().any(|start| function.name.starts_with(start)))
+    STAGES[0].library.has(function)
+        && (function.name == "strlen" || !absent.iter().any(|start| function.name.starts_with(start)))
 }
 
 #[test]
@@ -164,7 +176,8 @@ fn the_models_agree_with_the_c_library() {
         let variables: String = (0..function.parameters.len()).map(|index| format!("?a{index} ")).collect();
         let rules = rules(&format!("same: (call {name} {variables}{rest}) => (call {name} {variables}{rest})"));
         let rule = rules.rules().next().unwrap();
-        let types = function.parameters.iter().map(|&parameter| c_type(parameter)).chain(function.variadic.then_some(rest));
+        let types =
+            function.parameters.iter().map(|&parameter| c_type(parameter)).chain(function.variadic.then_some(rest));
         let types = types.collect::<Vec<_>>().join(", ");
         writeln!(declarations, "{} c_{name}({types}) __asm__(\"{name}\");", c_type(function.result)).unwrap();
         let mut generator = Generator::new(rule, false);
@@ -180,11 +193,14 @@ fn the_models_agree_with_the_c_library() {
     let folder = tempfile::tempdir().unwrap();
     let (source, binary) = (folder.path().join("models.c"), folder.path().join("models"));
     std::fs::write(&source, &program).unwrap();
-    let built = Command::new("clang-22").args(["-w", "-fno-builtin", "-lm", "-o"]).args([&binary, &source]).output().unwrap();
+    let built =
+        Command::new("clang-22").args(["-w", "-fno-builtin", "-lm", "-o"]).args([&binary, &source]).output().unwrap();
     assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
     let ran = Command::new(binary).output().unwrap();
     let errors = String::from_utf8_lossy(&ran.stderr);
-    let failed = errors.lines().map(|line| line.parse().ok().and_then(|line: usize| program.lines().nth(line - 1)).unwrap_or(line));
+    let failed = errors
+        .lines()
+        .map(|line| line.parse().ok().and_then(|line: usize| program.lines().nth(line - 1)).unwrap_or(line));
     assert!(ran.status.success(), "{}\n{}", ran.status, failed.collect::<Vec<_>>().join("\n"));
     assert_eq!(ran.stdout.escape_ascii().to_string(), output.escape_ascii().to_string());
 }

@@ -61,10 +61,14 @@ impl<'t> Trial<'t> {
                 trial.values[usize::from(id)] = Some(generator.value(stage, &mut trial.initial, ty, role(rule, id))?);
             }
         }
-        if let (TermKind::Call { rest: true, .. }, Some(&format)) = (&rule[rule.left].kind, rule[rule.left].operands.last()) {
+        if let (TermKind::Call { rest: true, .. }, Some(&format)) =
+            (&rule[rule.left].kind, rule[rule.left].operands.last())
+        {
             let format = trial.value(format, &mut trial.initial.clone())?;
             for (_, options, letter) in directives(&trial.initial.string(&format)?) {
-                let Some(ty) = argument_type(options, letter).map(|c_type| stage.library.resolve(c_type)) else { continue };
+                let Some(ty) = argument_type(options, letter).map(|c_type| stage.library.resolve(c_type)) else {
+                    continue;
+                };
                 trial.further.push((ty, generator.value(stage, &mut trial.initial, ty, Role::Text)?));
                 trial.function.add(Instruction::new(Op::Argument, ty, &[]));
             }
@@ -102,9 +106,13 @@ impl<'t> Trial<'t> {
         let (rule, ty) = (self.rule, self.ty(id));
         let term = &rule[id];
         match &term.kind {
-            TermKind::Literal(Literal::Text(text)) => return string_constant(machine.environment.module, text).ok_or(Stop::Skipped),
+            TermKind::Literal(Literal::Text(text)) => {
+                return string_constant(machine.environment.module, text).ok_or(Stop::Skipped);
+            }
             TermKind::Literal(literal) => return literal.constant(ty).ok_or(Stop::Skipped),
-            TermKind::Width => return Ok(integer(ty, machine.environment.module.layout.width_of(self.ty(term.operands[0])) as i64)),
+            TermKind::Width => {
+                return Ok(integer(ty, machine.environment.module.layout.width_of(self.ty(term.operands[0])) as i64));
+            }
             TermKind::Note => {
                 self.notes.push(id);
                 self.operands(term.operands[0], machine)?;
@@ -168,13 +176,21 @@ impl<'t> Trial<'t> {
 /// Poison if a float breaks the promise of `nnan` or `ninf`, and else the result.
 fn promised(machine: &Machine, flags: Flags, operands: &[(Type, Constant)], ty: Type, result: Constant) -> Constant {
     let breaks = |ty: Type, value: &Constant| {
-        ty.is_float() && machine.environment.evaluate(Op::FNeg, flags, ty, &[(ty, value)]) == Outcome::Value(Constant::Poison)
+        ty.is_float()
+            && machine.environment.evaluate(Op::FNeg, flags, ty, &[(ty, value)]) == Outcome::Value(Constant::Poison)
     };
     if breaks(ty, &result) || operands.iter().any(|(ty, value)| breaks(*ty, value)) { Constant::Poison } else { result }
 }
 
 /// A pure operator. Here every global has a place of its own.
-fn apply(machine: &mut Machine, op: Op, flags: Flags, ty: Type, operands: &[(Type, Constant)], is_matched: bool) -> Run<Constant> {
+fn apply(
+    machine: &mut Machine,
+    op: Op,
+    flags: Flags,
+    ty: Type,
+    operands: &[(Type, Constant)],
+    is_matched: bool,
+) -> Run<Constant> {
     let types: Vec<Type> = operands.iter().map(|operand| operand.0).collect();
     let (value, module) = (|index: usize| &operands[index].1, machine.environment.module);
     if matches!(op.shape(), Shape::Convert(..) | Shape::BitCast) && types[0] == ty && !is_matched {
@@ -192,7 +208,9 @@ fn apply(machine: &mut Machine, op: Op, flags: Flags, ty: Type, operands: &[(Typ
             let is_inside = bytes == 0 || machine.room(base).and(machine.room(&moved)).is_ok();
             Ok(if is_inside || !flags.contains(Flags::INBOUNDS) { moved } else { Constant::Poison })
         }
-        (Op::Eq | Op::Ne, first) if types[0].is_pointer() && !has_poison => Ok(Constant::from_bool((first == value(1)) == (op == Op::Eq))),
+        (Op::Eq | Op::Ne, first) if types[0].is_pointer() && !has_poison => {
+            Ok(Constant::from_bool((first == value(1)) == (op == Op::Eq)))
+        }
         (Op::PtrToInt, &Constant::Address { symbol, offset, .. }) => {
             let place = module.symbol(symbol).name.bytes().fold(1, |sum, byte| (sum * 31 + i64::from(byte)) % 500_009);
             Ok(integer(ty, (place << 10) + offset))
@@ -232,7 +250,14 @@ impl Site for Trial<'_> {
 
     fn further_arguments(&self) -> Vec<(Type, Operand)> {
         let shown = |(index, (ty, value)): (u32, &(Type, Constant))| {
-            (*ty, if self.is_vague && ty.is_int() { Operand::Value(Value(index)) } else { Operand::Constant(value.clone()) })
+            (
+                *ty,
+                if self.is_vague && ty.is_int() {
+                    Operand::Value(Value(index))
+                } else {
+                    Operand::Constant(value.clone())
+                },
+            )
         };
         (0..).zip(&self.further).map(shown).collect()
     }

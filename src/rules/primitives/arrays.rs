@@ -19,7 +19,7 @@ pub static PRIMITIVES: &[Primitive] = &[
         &[Pointer, Int, Byte],
         Int,
         "Where a byte first occurs in so many bytes of an array, or -1.",
-        { |site, operands, ty| position(ty, memchr::memchr(operands[2].1.number()? as u8, &start(site, operands)?)) },
+        |site, operands, ty| position(ty, memchr::memchr(operands[2].1.number()? as u8, &start(site, operands)?)),
     ),
     constant("last-at", &[Pointer, Int, Byte], Int, "Where a byte last occurs in so many bytes of an array, or -1.", {
         |site, operands, ty| position(ty, memchr::memrchr(operands[2].1.number()? as u8, &start(site, operands)?))
