@@ -1,10 +1,8 @@
 //! An extractor of one's own, beside the built-in one and the optimum: `cargo run --release --example extractor FILE.ll...`.
 
-use std::time::Instant;
-
 use eggfold::graph::{Choices, Selection};
 use eggfold::ir::Module;
-use eggfold::{Budget, Effort, Error, Exact, Extractor, Optimizer, Source};
+use eggfold::{EGraph, Error, Exact, Extractor, Optimizer, Source};
 
 /// Takes the cheapest tree for each class, as egg does. It pays for a shared value at each of its uses.
 struct TreeCost;
@@ -30,27 +28,24 @@ impl Extractor for TreeCost {
 }
 
 fn main() -> Result<(), Error> {
-    let (flags, paths): (Vec<String>, Vec<String>) = std::env::args().skip(1).partition(|word| word.starts_with("--"));
-    let effort = if flags.iter().any(|flag| flag == "--max") { Effort::Max } else { Effort::Default };
-    // With a single pass, all extractors choose from the same graph.
-    let budget = Budget { passes: 1, ..Budget::of(effort) };
-    let built_in = Optimizer::default().with_effort(effort).with_budget(budget);
-    let extractors = [
-        ("tree cost", built_in.clone().with_extractor(TreeCost)),
-        ("built in", built_in.clone()),
-        ("exact", built_in.with_extractor(Exact::default())),
-    ];
-    if paths.is_empty() {
-        eprintln!("usage: extractor [--max] FILE.ll...");
-    }
-    for path in paths {
+    let optimizer = Optimizer::default();
+    let extractors: [fn(&mut EGraph); 3] =
+        [|egraph| egraph.extract_with(TreeCost), |_| {}, |egraph| egraph.extract_with(Exact::default())];
+    println!("tree cost  built in     exact  cut short  module");
+    for path in std::env::args().skip(1) {
         let module = Module::read(Source::read(&path)?)?;
-        for (name, optimizer) in &extractors {
-            let started = Instant::now();
-            let report = optimizer.optimize_module(&module)?.report;
-            let (before, after, seconds) = (report.before.cost, report.after.cost, started.elapsed().as_secs_f64());
-            println!("{path}: {name:9}  cost {before} -> {after}  {seconds:.2} s  {} cut short", report.cut_short);
+        let (mut costs, mut cut_short) = ([0; 3], 0);
+        for symbol in module.definitions() {
+            // The walk always builds the same graph, and nothing runs after extraction.
+            for (cost, extractor) in costs.iter_mut().zip(extractors) {
+                let mut draft = optimizer.draft(&module, &module.symbol(symbol).name)?;
+                draft.clean_up();
+                draft.walk(extractor);
+                *cost += draft.size().cost;
+                cut_short += draft.report().cut_short;
+            }
         }
+        println!("{:9} {:9} {:9} {cut_short:10}  {path}", costs[0], costs[1], costs[2]);
     }
     Ok(())
 }

@@ -42,7 +42,8 @@ impl<'g> Graphs<'g> {
             let PictureNode { label, ty, names, facts, operands, class, cost, is_constant, is_root, is_chosen } = node;
             json!([label, ty, names, facts, operands, class, cost, is_constant, is_root, is_chosen])
         };
-        let edge = |edge: &PictureEdge| json!([edge.from, edge.to, edge.rule, edge.is_equality, edge.is_local]);
+        let edge =
+            |edge: &PictureEdge| json!([edge.from, edge.to, edge.rule, edge.is_equality, edge.is_local, edge.is_taken]);
         let function = |study: &Study| {
             let Study { symbol, report, body, changes, picture, .. } = study;
             let before = self.module.source.slice(self.module.symbol(*symbol).body.unwrap_or_default());

@@ -7,7 +7,7 @@ use egg::Id;
 use hashbrown::HashMap;
 
 use super::{Alternative, Choices, Extractor};
-use crate::engine::graph::{Form, Forms};
+use crate::engine::graph::{Form, Forms, Node};
 use crate::engine::session::Session;
 use crate::engine::trace::{Link, links};
 use crate::ir::{Flags, Instruction, Op, Value};
@@ -30,6 +30,22 @@ struct Builder {
     providers: HashMap<Id, Vec<(usize, Value)>>,
     /// The classes that the current site has added.
     added: Vec<(Id, usize)>,
+    /// For each node without its flags, the earlier sites that compute it with any.
+    twins: HashMap<Node, Vec<Value>>,
+    /// For each site that a twin may merge with, the class of just its instruction as it stands.
+    instructions: HashMap<Value, usize>,
+}
+
+fn without_flags(node: &Node) -> Node {
+    Node::new(node.op, Flags::empty(), node.ty, node.operands())
+}
+
+/// Whether what is computed at an earlier site can be used at the current one.
+fn reaches(session: &Session, site: Value) -> bool {
+    match session.function[site].block {
+        block if session.context.module.is_bpf() => block == session.block,
+        block => session.dominators.dominates(block, session.block),
+    }
 }
 
 impl Builder {
@@ -59,13 +75,25 @@ impl Builder {
         if session.graph.node(id).value().is_some() {
             return Vec::from_iter(session.available(id).map(Value::index));
         }
-        let is_bpf = session.context.module.is_bpf();
-        let reaches = |site: Value| match session.function[site].block {
-            block if is_bpf => block == session.block,
-            block => session.dominators.dominates(block, session.block),
-        };
+
         let earlier = self.providers.get(&id).into_iter().flatten().rev();
-        earlier.filter(|provider| reaches(provider.1)).map(|provider| provider.0).take(REUSES).collect()
+        earlier.filter(|provider| reaches(session, provider.1)).map(|provider| provider.0).take(REUSES).collect()
+    }
+
+    /// The class of an earlier instruction that differs from a node only in its flags.
+    ///
+    /// The site's own class will not do, since it may take a form that rests on its flags.
+    fn twin(&mut self, session: &Session, node: &Node) -> Option<usize> {
+        let sites = self.twins.get(&without_flags(node)).filter(|_| node.value().is_none())?;
+        let site = *sites.iter().find(|&&site| reaches(session, site))?;
+        Some(*self.instructions.entry(site).or_insert_with(|| {
+            let classes = &mut self.choices.classes;
+            let link = Alternative { op: None, cost: 0, operands: vec![classes.len()] };
+            let instruction = std::mem::replace(&mut classes[site.index()][0], link);
+            classes.push(vec![instruction]);
+            self.sites.push(site);
+            classes.len() - 1
+        }))
     }
 
     fn add_site(&mut self, session: &Session, site: Value) {
@@ -80,6 +108,9 @@ impl Builder {
             self.add_forms(session, site, class, &session.graph.forms(node, FORMS_PER_CLASS));
             next += 1;
         }
+        if session.graph.node(id).value().is_none() {
+            self.twins.entry(without_flags(session.graph.node(id))).or_default().push(site);
+        }
         // Annotated calls share a node whatever they promise, so none may stand for another.
         let own = (!session.graph.node(id).flags.contains(Flags::ANNOTATED)).then_some((id, site.index()));
         for (node, class) in self.added.drain(..).chain(own) {
@@ -92,6 +123,7 @@ impl Builder {
             let (node, mut reusable) = (session.graph.node(form.id), self.reusable(session, form.id));
             reusable.retain(|&other| other != site.index());
             let is_in_code = reusable.iter().any(|&other| other < session.function.value_count());
+            reusable.extend((!is_in_code).then(|| self.twin(session, node)).flatten());
             let mut alternatives: Vec<Alternative> =
                 reusable.into_iter().map(|other| Alternative { op: None, cost: 0, operands: vec![other] }).collect();
             if !is_in_code && node.value().is_none() && session.known_node(site) != Some(form.id) {
@@ -144,7 +176,8 @@ impl Session<'_> {
 
     /// Emits what an extractor selects, and merges instructions that differ only in their flags.
     pub fn extract_with(&mut self, extractor: &dyn Extractor) {
-        let Builder { choices, forms, sites, .. } = self.builder();
+        let Builder { choices, forms, sites, instructions, .. } = self.builder();
+        let instructions: hashbrown::HashSet<usize> = instructions.into_values().collect();
         let selection = extractor.select(&choices);
         self.progress.report.cut_short += usize::from(selection.is_cut_short);
         let needed = choices.needed(&choices.roots, &selection.picks).unwrap_or_else(|_| {
@@ -164,6 +197,11 @@ impl Session<'_> {
             for class in work.remove(&site).unwrap_or_default() {
                 let pick = selection.picks[class];
                 let (alternative, (form, way)) = (&choices.classes[class][pick], &forms[&(class, pick)]);
+                // A twin is written out here, and merged below.
+                let alternative = match alternative.operands[..] {
+                    [twin] if instructions.contains(&twin) => &choices.classes[twin][0],
+                    _ => alternative,
+                };
                 let operands: Vec<Value> =
                     alternative.operands.iter().map(|&operand| session.function.resolve(values[operand])).collect();
                 let flags = session.graph.node(*form).flags - Flags::ANNOTATED;

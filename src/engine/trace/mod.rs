@@ -23,7 +23,7 @@ use crate::ir::{BlockId, Function, Op, Value};
 use crate::rules::TermKind;
 
 /// How many forms of a node are searched for the way to one of them.
-pub(super) const SEARCHED_FORMS: usize = 256;
+pub(super) const SEARCHED_FORMS: usize = 96;
 
 /// One use of one rule.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,6 +83,10 @@ pub struct Trace {
     derivations: HashMap<Link, Derivation>,
     /// The edges that the current visit has taken.
     taken: Vec<Link>,
+    /// The source and target of each edge that any visit has taken.
+    ever_taken: HashSet<(Id, Id)>,
+    /// How many nodes the graph in the picture has.
+    pictured: usize,
     /// The matches of rules with effects in the current visit.
     pinned: Vec<Step>,
     /// How often each rule had been used after the last change.
@@ -203,6 +207,7 @@ impl Session<'_> {
             trace.chosen.clear();
             if self.graph.is_empty() {
                 trace.derivations.clear();
+                trace.ever_taken.clear();
             }
         }
     }
@@ -310,6 +315,7 @@ impl Trace {
         for index in 0..steps.len() {
             steps[index].after = if index == 0 { result.clone() } else { "...".into() };
         }
+        self.ever_taken.extend(self.taken.iter().map(|link| (link.0, link.1)));
         steps.extend(self.steps(session, &self.taken));
         steps
     }
@@ -340,8 +346,10 @@ impl Trace {
             for form in
                 term.operands.iter().filter(|&&operand| rule[operand].is_matched).map(|&term| matched.node(term))
             {
-                let source = operands.iter().find(|&&operand| !session.way(operand, form).is_empty());
-                premises.extend(source.filter(|_| !operands.contains(&form)).map(|&operand| (operand, form)));
+                if !operands.contains(&form) {
+                    let source = operands.iter().find(|&&operand| !session.way(operand, form).is_empty());
+                    premises.extend(source.map(|&operand| (operand, form)));
+                }
             }
         }
         let step = Step { rule: Some(rule.id), before, after };

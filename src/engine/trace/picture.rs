@@ -20,7 +20,7 @@ pub struct Picture {
 }
 
 /// A node of a [`Picture`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct PictureNode {
     /// The operator with its flags, or the constant, or the name of a value that the graph does not look into.
     pub label: String,
@@ -57,19 +57,18 @@ pub struct PictureEdge {
     pub is_equality: bool,
     /// Whether it rests on a branch or an assume, and so holds only at some sites.
     pub is_local: bool,
+    /// Whether the code took `to` for `from`.
+    pub is_taken: bool,
 }
 
 impl Session<'_> {
     /// Extraction is over.
     pub fn trace_graph(&self) {
         let Some(mut trace) = self.trace() else { return };
-        if trace
-            .picture
-            .as_ref()
-            .is_none_or(|earlier| earlier.nodes.iter().filter(|node| !node.is_root).count() > self.graph.len())
-        {
+        if trace.picture.is_none() || trace.pictured > self.graph.len() {
             return;
         }
+        trace.pictured = self.graph.len();
         let mut nodes: Vec<PictureNode> = (0..self.graph.len()).map(|index| self.picture_node(index.into())).collect();
         let is_live = |value: Value| self.function[value].op != Op::Removed && !self.is_dormant(value);
         for &(value, form) in trace.chosen.iter().filter(|chosen| is_live(chosen.0)) {
@@ -80,57 +79,66 @@ impl Session<'_> {
         }
         for value in self.function.instructions().filter(|&value| is_live(value)) {
             let instruction = &self.function[value];
-            let known =
-                instruction.operands.iter().filter_map(|&operand| self.known_node(self.function.resolve(operand)));
-            let operands: Vec<usize> = known.map(usize::from).collect();
-            for &operand in &operands {
-                nodes[operand].is_chosen |= nodes[operand].operands.is_empty();
+            let mut operands = Vec::new();
+            for &operand in if instruction.call().is_some() { instruction.arguments() } else { &instruction.operands } {
+                let operand = self.function.resolve(operand);
+                let position = self.known_node(operand).map_or(nodes.len(), usize::from);
+                if position == nodes.len() {
+                    nodes.push(self.picture_leaf(operand, position));
+                }
+                nodes[position].is_chosen |= nodes[position].operands.is_empty();
+                operands.push(position);
             }
             if !instruction.op.is_pure() && !operands.is_empty() {
                 nodes.push(self.picture_root(value, operands, nodes.len()));
             }
         }
+        let edge = |from: Id, to: Id, rule, is_equality, is_local| {
+            let is_taken = trace.ever_taken.contains(&(from, to));
+            PictureEdge { from: from.into(), to: to.into(), rule, is_equality, is_local, is_taken }
+        };
         let mut edges = BTreeSet::new();
-        for from in 0..self.graph.len() {
-            for edge in self.graph.edges(from.into()) {
-                let (to, is_equality) = (usize::from(edge.to), edge.relation == Relation::Equals);
-                if !is_equality || from < to {
-                    edges.insert(PictureEdge { from, to, rule: edge.rule, is_equality, is_local: false });
-                }
-            }
+        for from in (0..self.graph.len()).map(Id::from) {
+            let once = self.graph.edges(from).filter(|found| found.relation != Relation::Equals || from < found.to);
+            edges.extend(once.map(|found| edge(from, found.to, found.rule, found.relation == Relation::Equals, false)));
         }
         for &(from, to, rule) in trace.derivations.keys() {
             if from != to && self.graph.edges(from).all(|edge| edge.to != to) {
-                edges.insert(PictureEdge {
-                    from: from.into(),
-                    to: to.into(),
-                    rule,
-                    is_equality: false,
-                    is_local: true,
-                });
+                edges.insert(edge(from, to, rule, false, true));
             }
         }
         trace.picture = Some(Picture { nodes, edges: edges.into_iter().collect() });
     }
 
-    fn picture_node(&self, id: Id) -> PictureNode {
-        let (module, node) = (self.context.module, self.graph.node(id));
-        let is_constant = self.graph.is_constant(id);
-        let leaf = |value: Value| match self.function[value].name {
-            name if name != Name::None && !is_constant => module.local_name(name),
-            _ => spell(&Printer::new(module, self.function, &[]).value(value)),
+    fn picture_leaf(&self, value: Value, class: usize) -> PictureNode {
+        let (module, instruction) = (self.context.module, &self.function[value]);
+        let label = match instruction.name {
+            Name::None => spell(&Printer::new(module, self.function, &[]).value(value)),
+            name => module.local_name(name),
         };
         PictureNode {
-            label: node.value().map_or_else(|| label(module, node.op, node.flags, node.ty), leaf),
+            label,
+            ty: module.type_name(instruction.ty),
+            class,
+            is_constant: instruction.op == Op::Constant,
+            ..PictureNode::default()
+        }
+    }
+
+    fn picture_node(&self, id: Id) -> PictureNode {
+        let (module, node, class) = (self.context.module, self.graph.node(id), self.graph.class(id).into());
+        let facts = if self.graph.is_constant(id) { String::new() } else { describe(self.graph.facts(id)) };
+        if let Some(value) = node.value() {
+            return PictureNode { facts, ..self.picture_leaf(value, class) };
+        }
+        PictureNode {
+            label: label(module, node.op, node.flags, node.ty),
             ty: module.type_name(node.ty),
-            names: Vec::new(),
-            facts: if is_constant { String::new() } else { describe(self.graph.facts(id)) },
+            facts,
             operands: node.operands().iter().copied().map(usize::from).collect(),
-            class: self.graph.class(id).into(),
-            cost: if node.value().is_some() { 0 } else { self.context.settings.costs.cost(node.op, node.ty) },
-            is_constant,
-            is_root: false,
-            is_chosen: false,
+            class,
+            cost: self.context.settings.costs.cost(node.op, node.ty),
+            ..PictureNode::default()
         }
     }
 

@@ -254,7 +254,7 @@ impl Trace {
         if self.is_asked(rule)
             && let Some(question) = &mut self.question
         {
-            let message = format!("it matched, but {} was not cheaper", spell(&step.after));
+            let message = format!("it matched {}, but {} was not cheaper", spell(&step.before), spell(&step.after));
             question.hear(matched, Attempt::new(rule, Outcome::NotCheaper, rule.right, message));
         }
     }
@@ -290,7 +290,8 @@ impl Trace {
             let term = rule.duplicated.iter().copied().find(|&term| fails(&[], &[], &[term]));
             (term.unwrap_or(rule.left), "the right side uses this more often than the left, and it may be undef")
         };
-        (term, format!("{cause}, with {bindings}"))
+        let subject = spell(&self.printer(session).matched(session, matched, rule.left));
+        (term, format!("{cause}: in {subject}, {bindings}"))
     }
 
     /// Files what the visit of an instruction has shown.

@@ -1,148 +1,164 @@
-// Draws each connected part of a graph in rows: a node lies above its operands, and level with its forms if it can.
-const CHARACTER = 7.3, NODE_HEIGHT = 36, ROW = 92, GAP = 26, MARGIN = 16, HEADROOM = 44;
+// The forms of one value share a card, a row for each. Cards stand in columns, with users left of their operands.
+const CHARACTER = 7.25, SMALL_CHARACTER = 6.05, ROW = 22, GUTTER = 34, PADDING = 6, GAP = 14, COLUMN_GAP = 44;
 // A graph with more nodes starts with only those that a rule touched.
-const SMALL = 80;
+const SMALL = 120;
 
-function readGraph({ nodes, edges }) {
-  nodes = nodes.map(([label, type, names, facts, operands, group, cost, isConstant, isRoot, isChosen], id) =>
-    ({ id, label, type, names, facts, operands, group, cost, isConstant, isRoot, isChosen }));
-  for (const node of nodes) node.operands = node.operands.map((id) => nodes[id]);
-  edges = edges.map(([from, to, rule, isEquality, isLocal]) =>
-    ({ from: nodes[from], to: nodes[to], rule: DATA.rules[rule] ?? ["congruence", "equal operands"], isEquality, isLocal }));
-  // A constant would tie unrelated parts together, so each edge gets its own copy.
-  for (const edge of edges.filter((edge) => edge.to.isConstant)) nodes.push((edge.to = { ...edge.to, isCopy: true }));
-  return { nodes, edges };
-}
-
-// The connected parts of the nodes to be shown, those with most rewrites first.
-function findParts({ nodes, edges }, showAll) {
-  const touched = edges.flatMap((edge) => [edge.from, edge.to]);
-  const shown = new Set(showAll ? nodes.filter((node) => node.operands.length) : []);
-  for (const node of touched) shown.add(node);
-  for (const node of [...shown]) node.operands.filter((operand) => !operand.isConstant).forEach((operand) => shown.add(operand));
-  const links = new Map([...shown].map((node) => [node, []]));
-  const link = (a, b) => links.get(a).push(b) && links.get(b).push(a);
-  for (const node of shown) node.operands.filter((operand) => shown.has(operand)).forEach((operand) => link(node, operand));
-  for (const edge of edges) link(edge.from, edge.to);
-  const partOf = new Map(), parts = [];
-  for (const first of shown) {
-    if (partOf.has(first)) continue;
-    const part = { nodes: [], edges: [], links };
-    for (const pending = [first]; pending.length; ) {
-      const node = pending.pop();
-      if (partOf.has(node)) continue;
-      partOf.set(node, part);
-      part.nodes.push(node);
-      for (const other of links.get(node)) pending.push(other);
-    }
-    parts.push(part);
-  }
-  for (const edge of edges) partOf.get(edge.from).edges.push(edge);
-  return parts.sort((a, b) => b.edges.length - a.edges.length);
-}
+const isLeaf = (node) => !node.operands.length;
+const nameOf = (node) => (isLeaf(node) ? node.label : node.names[0] ?? `n${node.id}`);
+const note = (node) => (node.arrivals.length ? node.arrivals[0].rule[0] + (node.arrivals.length > 1 ? ", …" : "") : "");
 
 function caption(node) {
-  const operand = (other) => (other.operands.length ? other.names[0] ?? "·" : other.label);
-  return shorten([node.label, ...node.operands.map(operand)].join(" "), 36);
+  const term = [node.label, ...node.operands.map((operand) => shorten(nameOf(operand), 22))].join(" ");
+  return shorten(isLeaf(node) || (node.isRoot && !node.names.length) ? term : `${shorten(nameOf(node), 22)} = ${term}`, 60);
 }
 
-const detail = (node) => shorten([...node.names, node.type].join(" "), 30);
-
-function layOut({ nodes, edges, links }) {
-  const members = new Set(nodes), ordered = [...nodes].sort((a, b) => a.id - b.id);
-  const below = (node) => node.operands.filter((operand) => members.has(operand));
-  for (const node of nodes) node.row = 0;
-  const stack = () => ordered.forEach((node) => (node.row = largest(below(node).map((operand) => operand.row + 1), node.row)));
-  stack();
-  // A form that nothing is built on rises to the node that it stands for.
-  const used = new Set(nodes.flatMap(below));
-  for (const { from, to } of edges) if (!used.has(to) && (to.operands.length || to.isCopy)) to.row = Math.max(to.row, from.row);
-  const rows = [];
-  for (const node of nodes) {
-    node.width = Math.max(caption(node).length * CHARACTER, detail(node).length * 6.1) + 16;
-    (rows[node.row] ??= []).push(node);
-  }
-  const rowWidth = (row) => sum(row.map((node) => node.width + GAP)) - GAP;
-  const width = largest(rows.filter(Boolean).map(rowWidth), largest(edges.map((edge) => edge.rule[0].length * 6.1))) + 2 * MARGIN;
-  const place = (row) => {
-    const gap = Math.min(GAP + (width - 2 * MARGIN - rowWidth(row)) / row.length, 5 * GAP);
-    let x = (width - rowWidth(row) - (gap - GAP) * (row.length - 1)) / 2;
-    for (const node of row) {
-      [node.x, node.y] = [x + node.width / 2, HEADROOM + (rows.length - 1 - node.row) * ROW + NODE_HEIGHT / 2];
-      x += node.width + gap;
+// The sets of items that are joined through `neighbours`.
+function components(items, neighbours) {
+  const seen = new Set(), found = [];
+  for (const first of items) {
+    const members = [];
+    for (const pending = [first]; pending.length; ) {
+      const item = pending.pop();
+      if (seen.has(item)) continue;
+      seen.add(item);
+      members.push(item);
+      for (const other of neighbours(item)) pending.push(other);
     }
-  };
-  rows.forEach(place);
-  // Moving each node towards its neighbours takes out most crossings.
-  for (let sweep = 0; sweep < 6; sweep++) {
-    rows.forEach((row) => {
-      for (const node of row) node.pull = (node.x + sum(links.get(node).map((other) => other.x))) / (1 + links.get(node).length);
-      place(row.sort((a, b) => a.pull - b.pull));
-    });
+    if (members.length) found.push(members);
   }
-  return { width, height: HEADROOM + (rows.length - 1) * ROW + NODE_HEIGHT + MARGIN, below };
+  return found;
+}
+
+function makeCards({ nodes, edges }, showAll) {
+  nodes = nodes.map(([label, type, names, facts, operands, group, cost, isConstant, isRoot, isChosen], id) =>
+    ({ id, label, type, names, facts, operands, group, cost, isConstant, isRoot, isChosen, arrivals: [], forms: [] }));
+  for (const node of nodes) node.operands = node.operands.map((id) => nodes[id]);
+  for (const [source, target, rule, isEquality, isLocal, isTaken] of edges) {
+    const from = nodes[source];
+    // A leaf would tie unrelated values together, so each edge gets its own copy.
+    const to = isLeaf(nodes[target]) ? { ...nodes[target], id: Infinity, isChosen: isTaken, arrivals: [], forms: [] } : nodes[target];
+    to.arrivals.push({ from, to, rule: DATA.rules[rule] ?? ["congruence", "equal operands"], isEquality, isLocal });
+    from.forms.push(to);
+    to.forms.push(from);
+  }
+  const touched = nodes.filter((node) => node.forms.length);
+  const shown = showAll ? nodes : touched.flatMap((node) => [node, ...node.operands]);
+  return components(shown.filter((node) => node.forms.length || !isLeaf(node)), (node) => node.forms).map((members) => {
+    const card = { nodes: members.sort((a, b) => a.id - b.id || 0), users: [], operands: [] };
+    for (const node of members) node.card = card;
+    return card;
+  });
+}
+
+// The connected parts of the graph, those with most rewrites first.
+function findParts(cards) {
+  for (const card of cards) {
+    card.operands = card.nodes.flatMap((node) => node.operands.map((operand) => operand.card)).filter((other) => other && other !== card);
+    for (const other of card.operands) other.users.push(card);
+  }
+  const forms = (part) => sum(part.map((card) => card.nodes.length - 1));
+  return components(cards, (card) => [...card.users, ...card.operands]).sort((a, b) => forms(b) - forms(a));
+}
+
+// Each card after its users, as far as cycles allow.
+function usersFirst(cards) {
+  const order = [], seen = new Set();
+  for (const first of cards) {
+    for (const pending = [[first, false]]; pending.length; ) {
+      const [card, isDone] = pending.pop();
+      if (isDone) order.push(card);
+      if (seen.has(card)) continue;
+      seen.add(card);
+      pending.push([card, true]);
+      for (const user of card.users) pending.push([user, false]);
+    }
+  }
+  return order;
+}
+
+function layOut(cards) {
+  const columns = [];
+  for (const card of usersFirst(cards)) {
+    card.column = largest(card.users.map((user) => (user.column ?? -1) + 1));
+    card.gutter = card.nodes.length > 1 ? GUTTER : 0;
+    const widths = card.nodes.map((node) => caption(node).length * CHARACTER + (note(node).length + 2) * SMALL_CHARACTER);
+    [card.width, card.height] = [card.gutter + largest(widths) + 3 * PADDING, card.nodes.length * ROW + 2 * PADDING];
+    (columns[card.column] ??= []).push(card);
+  }
+  let [x, height] = [GAP, 0];
+  for (const column of columns) {
+    // Each card lies as near to the height of its users as those above it allow.
+    for (const card of column) {
+      const placed = card.users.filter((user) => user.column < card.column);
+      card.pull = placed.length ? sum(placed.map((user) => user.y)) / placed.length : 0;
+    }
+    let y = GAP;
+    for (const card of column.sort((a, b) => a.pull - b.pull)) {
+      [card.x, card.y] = [x, Math.max(y, card.pull)];
+      card.nodes.forEach((node, row) => (node.y = card.y + PADDING + (row + 0.5) * ROW));
+      y = card.y + card.height + GAP;
+    }
+    [x, height] = [x + largest(column.map((card) => card.width)) + COLUMN_GAP, Math.max(height, y)];
+  }
+  return { width: x - COLUMN_GAP + GAP, height };
 }
 
 function drawRewrite({ from, to, rule, isEquality, isLocal }) {
-  const half = NODE_HEIGHT / 2, side = Math.sign(to.x - from.x) || 1, down = Math.sign(to.y - from.y);
-  const start = [from.x + (side * from.width) / 4, from.y + (down || -1) * half];
-  const end = [to.x + ((down ? 1 : -1) * side * to.width) / 4, to.y - (down || 1) * half];
-  const middle = [(start[0] + end[0]) / 2, (start[1] + end[1]) / 2];
-  const control = down ? [middle[0] + side * 30, middle[1]] : [middle[0], middle[1] - Math.min(30 + Math.abs(end[0] - start[0]) / 10, 60)];
-  const arrow = ([x, y]) => {
-    const angle = (Math.atan2(y - control[1], x - control[0]) * 180) / Math.PI;
-    return svg("polygon", { points: "0,0 -9,-4 -9,4", transform: `translate(${x} ${y}) rotate(${angle})` });
-  };
+  const x = from.card.x + PADDING + GUTTER, bend = x - Math.min(14 + Math.abs(to.y - from.y) / 5, GUTTER * 1.3);
+  const [start, end] = [from.y + (isEquality ? 0 : 5), to.y - 2];
+  const arrow = (y) => svg("polygon", { points: "0,0 -6,-3 -6,3", transform: `translate(${x} ${y})` });
   return svg("g", { class: `rewrite${isEquality ? " equals" : ""}${isLocal ? " local" : ""}` },
     svg("title", {}, `${rule[0]} (${rule[1]})`),
-    svg("path", { d: `M${start} Q${control} ${end}` }),
-    (isEquality ? [start, end] : [end]).map(arrow),
-    svg("text", { x: (middle[0] + control[0]) / 2, y: (middle[1] + control[1]) / 2 - 3 }, rule[0]));
+    svg("path", { d: `M${x} ${start} C${bend} ${start} ${bend} ${end} ${x} ${end}` }),
+    (isEquality ? [start, end] : [end]).map(arrow));
+}
+
+function drawOperand(node, operand) {
+  const [start, end] = [node.card.x + node.card.width, operand.card.x];
+  const d = `M${start} ${node.y} C${start + COLUMN_GAP} ${node.y} ${end - COLUMN_GAP} ${operand.y} ${end} ${operand.y}`;
+  return svg("path", { class: `operand${node.isChosen ? " chosen" : ""}`, d });
 }
 
 function drawNode(node) {
-  const lines = [`${node.label}: ${node.type}, cost ${node.cost}`, node.names.join(" "), node.facts];
-  return svg("g", { class: `node${node.isChosen ? " chosen" : ""}${node.isRoot ? " root" : ""}`, transform: `translate(${node.x} ${node.y})` },
+  const { x, gutter, width } = node.card, inner = width - gutter - 2 * PADDING;
+  const arrivals = node.arrivals.map(({ from, rule }) => `from ${nameOf(from)} by ${rule[0]} (${rule[1]})`);
+  const lines = [`${node.label}: ${node.type}, cost ${node.cost}`, node.names.join(" "), node.facts, ...arrivals];
+  const kind = `node${node.isChosen ? " chosen" : ""}${node.isRoot ? " root" : ""}`;
+  return svg("g", { class: kind, transform: `translate(${x + gutter + PADDING} ${node.y})` },
     svg("title", {}, lines.filter(Boolean).join("\n")),
-    svg("rect", { x: -node.width / 2, y: -NODE_HEIGHT / 2, width: node.width, height: NODE_HEIGHT, rx: node.isRoot ? 0 : 8 }),
-    svg("text", { y: -2 }, caption(node)),
-    svg("text", { y: 12, class: "detail faint" }, detail(node)));
+    svg("rect", { y: 1 - ROW / 2, width: inner, height: ROW - 2, rx: 4 }),
+    svg("text", { x: PADDING, y: 4 }, caption(node)),
+    svg("text", { x: inner - PADDING, y: 4, class: "note" }, note(node)));
 }
 
-function drawPart(part) {
-  const { width, height, below } = layOut(part);
+function drawPart(cards) {
+  const { width, height } = layOut(cards), nodes = cards.flatMap((card) => card.nodes);
+  const operands = (node) => node.operands.filter((operand) => operand.card && operand.card !== node.card);
   // Each thing that is drawn, with the nodes that it belongs to.
-  const drawn = [];
-  for (const node of part.nodes) {
-    node.operands.forEach((operand, position) => {
-      if (!below(node).includes(operand)) return;
-      const x = node.x + ((position + 1) / (node.operands.length + 1) - 0.5) * node.width;
-      const [top, bottom] = [node.y + NODE_HEIGHT / 2, operand.y - NODE_HEIGHT / 2];
-      const d = `M${x} ${top} C${x} ${top + 26} ${operand.x} ${bottom - 26} ${operand.x} ${bottom}`;
-      drawn.push([svg("path", { class: "operand", d }), [node, operand]]);
-    });
-  }
-  for (const edge of part.edges) drawn.push([drawRewrite(edge), [edge.from, edge.to]]);
-  const focus = (node) => drawn.forEach(([element, owners]) => element.classList.toggle("dim", !!node && !owners.includes(node)));
-  for (const node of part.nodes) {
-    const element = drawNode(node);
-    element.onmouseenter = () => focus(node);
-    element.onmouseleave = () => focus(null);
-    drawn.push([element, [node, ...part.links.get(node)]]);
-  }
-  return svg("svg", { width, height, role: "img" }, drawn.map(([element]) => element));
+  const lines = nodes.flatMap((node) => operands(node).map((operand) => [drawOperand(node, operand), [node, operand]]));
+  const arcs = nodes.flatMap((node) => node.arrivals.map((edge) => [drawRewrite(edge), [edge.from, edge.to]]));
+  const rows = nodes.map((node) => [drawNode(node), [node]]);
+  const focus = (node) => {
+    const near = node && new Set([node, ...node.forms, ...node.operands]);
+    for (const [element, owners] of [...lines, ...arcs]) element.classList.toggle("dim", !!node && !owners.includes(node));
+    for (const [element, [owner]] of rows) element.classList.toggle("dim", !!node && !near.has(owner) && !owner.operands.includes(node));
+  };
+  for (const [element, [node]] of rows) [element.onmouseenter, element.onmouseleave] = [() => focus(node), () => focus(null)];
+  const frames = cards.map(({ x, y, width, height }) => svg("rect", { class: "card", x, y, width, height, rx: 8 }));
+  const elements = (drawn) => drawn.map(([element]) => element);
+  return svg("svg", { width, height, role: "img" }, elements(lines), frames, elements(arcs), elements(rows));
 }
 
 // Code, with the lines that the other version lacks marked.
 function listing(text, other, mark) {
   const others = new Set(other.split("\n"));
-  return text.split("\n").map((line) => html("div", others.has(line) ? {} : { class: mark }, line || " "));
+  return text.split("\n").map((line) => html("div", others.has(line) || !line ? {} : { class: mark }, line || " "));
 }
 
 const current = () => DATA.functions[byId("function").selectedIndex];
 
 function showGraph() {
-  const parts = findParts(readGraph(current()), byId("all").checked);
+  const parts = findParts(makeCards(current(), byId("all").checked));
   show("parts", parts.length ? parts.map(drawPart) : html("p", { class: "faint" }, "No rule matched in this function."));
 }
 
