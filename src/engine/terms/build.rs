@@ -31,10 +31,16 @@ fn check(term: &Sexp, depth: usize) -> Result<(), Error> {
 /// Two terms of one type, as the sides of a rule without guards.
 pub fn read(left: &Sexp, right: &Sexp) -> Result<Rule, Error> {
     check(left, 0).and(check(right, 0))?;
+    // A left side cannot be a bare literal, so a word is read as an operand.
+    let text = if left.is_string() { format!("(freeze {})", spell(left)) } else { spell(left) };
     let mut rules = RuleSet::empty();
-    rules.add(Source::new(NAME, format!("term: (freeze ?x) => ?x example\n{}\n=> {}", spell(left), spell(right))))?;
+    rules.add(Source::new(NAME, format!("term: (freeze ?x) => ?x example\n{text}\n=> {}", spell(right))))?;
     let example = rules.rules().next().and_then(|rule| rules.examples(rule).pop());
-    example.ok_or_else(|| Error::in_file(NAME, "this is not a term"))
+    let mut example = example.ok_or_else(|| Error::in_file(NAME, "this is not a term"))?;
+    if left.is_string() {
+        example.left = example[example.left].operands[0];
+    }
+    Ok(example)
 }
 
 /// A module with one function that does nothing.
