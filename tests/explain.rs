@@ -31,8 +31,9 @@ define i1 @misses(i32 %x, i32 %y, ptr %p) {
   %v = shl i32 %u, 1
   store i32 %v, ptr %p
   %w = load i32, ptr %p
-  %next = add i32 %w, 1
-  %c = icmp sgt i32 %next, %w
+  %sum = add i32 %w, %y
+  %next = add i32 %sum, 1
+  %c = icmp sgt i32 %next, %sum
   ret i1 %c
 }
 declare i32 @memcmp(ptr, ptr, i64)
