@@ -17,7 +17,7 @@ mod verdict;
 
 pub use function::{FunctionReport, verify_function, verify_modules};
 pub use interpreter::{ExternalCall, Interpreter, Stop};
-pub use rule::{Options, Report, check_rule, check_rules, quick_check};
+pub use rule::{Options, Report, check_rule, check_rules, quick_check, warnings};
 pub use smt::Solver;
 pub use verdict::{Counterexample, Fault, Verdict};
 

@@ -3,6 +3,9 @@
 mod judge;
 mod lower;
 mod types;
+mod warnings;
+
+pub use warnings::warnings;
 
 use super::smt::{Session, Solver, in_parallel};
 use super::{Verdict, library};

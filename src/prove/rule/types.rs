@@ -218,7 +218,8 @@ impl Chooser<'_> {
         for _ in 0..3 {
             for (id, variable) in rule.types.iter().enumerate().filter(|(_, variable)| variable.is_matched) {
                 let scalar = match variable.scalar {
-                    Scalar::Free => scalars[self.open.iter().position(|&open| open == id)?],
+                    _ if self.open.contains(&id) => scalars[self.open.iter().position(|&open| open == id)?],
+                    Scalar::Free => return None,
                     Scalar::Fixed(ty) => ty,
                     Scalar::C(c_type) => library.resolve(c_type),
                     Scalar::LaneOf(other) => rule.resolve_type(other, &matched, library),
@@ -273,8 +274,9 @@ impl Chooser<'_> {
 /// The instances to check, the smallest first.
 pub fn instances(rule: &Rule) -> Vec<Instance> {
     let matched = || rule.types.iter().enumerate().filter(|(_, variable)| variable.is_matched);
-    let open: Vec<usize> =
-        matched().filter(|(_, variable)| variable.scalar == Scalar::Free).map(|(id, _)| id).collect();
+    // The result of a shuffle may have its operand's own type, which then says nothing of the lanes.
+    let is_open = |id: usize, scalar| scalar == Scalar::Free || scalar == Scalar::LaneOf(id as TypeId);
+    let open: Vec<usize> = matched().filter(|&(id, variable)| is_open(id, variable.scalar)).map(|(id, _)| id).collect();
     let groups: Vec<usize> =
         matched().filter(|(id, variable)| variable.lanes_of == Some(*id as TypeId)).map(|(id, _)| id).collect();
     let has_addresses =

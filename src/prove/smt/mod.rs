@@ -3,6 +3,8 @@
 mod encode;
 mod floats;
 mod process;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Mutex, PoisonError};
 
