@@ -5,9 +5,9 @@ use std::fmt::Write as _;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use eggfold::prove::{Options, Report, Solver, Verdict, check_rules};
+use eggfold::prove::{Options, Report, Solver, Verdict, check_rules, warnings};
 use eggfold::rules::{DEFAULT_FILES, Rule};
-use eggfold::{Error, RuleSet, Source};
+use eggfold::{Diagnostic, Error, RuleSet, Source};
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
@@ -97,6 +97,18 @@ pub fn summary<'v>(noun: &str, verdicts: impl Iterator<Item = &'v Verdict>) -> S
     }
 }
 
+/// Prints a message on standard error. All but its first line, such as a counterexample, follows the excerpt.
+pub fn tell(diagnostic: &Diagnostic, label: &str) {
+    let rendered = diagnostic.render(label);
+    let mut lines: Vec<&str> = rendered.lines().collect();
+    lines[1..].rotate_right(if diagnostic.place.is_some() { 2 } else { 0 });
+    files::tell(lines.join("\n"));
+}
+
+fn message_as_json(diagnostic: &Diagnostic) -> Value {
+    json!({ "file": diagnostic.file, "line": diagnostic.place.as_ref().map(|place| place.line), "message": diagnostic.message })
+}
+
 fn as_json(Report { rule, verdict }: &Report) -> Value {
     let (file, line) = (rule.source().name(), rule.source().place(rule.span).line);
     with_verdict(json!({ "name": rule.name(), "member": rule.member, "file": file, "line": line }), verdict)
@@ -114,15 +126,15 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     let solver = if args.quick { None } else { args.solving.solver() };
     let options = args.solving.limited(Options::for_rules(rules.len(), solver));
     let bar = ProgressBar::new(rules.len() as u64);
-    let reports = check_rules(rules, &options, |_| bar.inc(1));
+    let reports = check_rules(rules.iter().copied(), &options, |_| bar.inc(1));
     bar.finish_and_clear();
 
     let errors: Vec<_> = reports.iter().filter_map(Report::error).collect();
+    let warnings = warnings(&rules);
     if args.json {
-        files::write(
-            None,
-            format!("{:#}\n", json!({ "rules": reports.iter().map(as_json).collect::<Vec<_>>() })).as_bytes(),
-        )?;
+        let (rules, warnings): (Vec<_>, Vec<_>) =
+            (reports.iter().map(as_json).collect(), warnings.iter().map(message_as_json).collect());
+        files::write(None, format!("{:#}\n", json!({ "rules": rules, "warnings": warnings })).as_bytes())?;
     } else {
         let mut text = String::new();
         for Report { rule, verdict } in reports.iter().filter(|report| !report.verdict.is_error()) {
@@ -130,7 +142,8 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
                 let _ = writeln!(text, "{}: {verdict}", rule.full_name());
             }
         }
-        errors.iter().for_each(|error| files::tell(error.render("error")));
+        warnings.iter().for_each(|warning| tell(warning, "warning"));
+        errors.iter().for_each(|error| tell(error, "error"));
         files::write(None, (text + &summary("rule", reports.iter().map(|report| &report.verdict)) + "\n").as_bytes())?;
     }
     Ok(if errors.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -9,7 +9,7 @@ use eggfold::{Error, Source};
 use indicatif::ProgressBar;
 use serde_json::json;
 
-use crate::check::{Solving, summary, with_verdict};
+use crate::check::{Solving, summary, tell, with_verdict};
 use crate::files;
 
 /// The exit status when nothing is refuted, but something is not proved.
@@ -40,10 +40,10 @@ fn verify(before: &Module, after: &Module, names: &[String], solving: &Solving) 
     reports
 }
 
-fn refutations(reports: &[FunctionReport]) -> Result<(), Error> {
-    Error::unless_empty(
-        reports.iter().filter(|report| report.verdict.is_error()).map(|report| report.message.clone()).collect(),
-    )
+/// Prints each counterexample, and says whether there is one.
+fn tell_refutations(reports: &[FunctionReport]) -> bool {
+    let refuted = reports.iter().filter(|report| report.verdict.is_error());
+    refuted.inspect(|report| tell(&report.message, "error")).count() > 0
 }
 
 fn unknowns(reports: &[FunctionReport]) -> impl Iterator<Item = &FunctionReport> {
@@ -60,8 +60,13 @@ fn account(reports: &[FunctionReport]) -> String {
 pub fn optimized(before: &Module, text: &str) -> Result<(), Error> {
     let after = Module::read(Source::new(format!("{} (optimized)", before.source.name()), text))?;
     let reports = verify(before, &after, &[], &Solving::default())?;
+    let is_refuted = tell_refutations(&reports);
     files::tell(account(&reports));
-    refutations(&reports)
+    if is_refuted {
+        Err(Error::in_file(before.source.name(), "the optimized module is wrong, so nothing was written"))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Error> {
@@ -74,7 +79,11 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     } else {
         account(&reports)
     };
+    let status = match unknowns(&reports).next() {
+        _ if tell_refutations(&reports) => ExitCode::FAILURE,
+        Some(_) => ExitCode::from(UNKNOWN),
+        None => ExitCode::SUCCESS,
+    };
     files::write(None, (text + "\n").as_bytes())?;
-    refutations(&reports)?;
-    Ok(if unknowns(&reports).next().is_some() { ExitCode::from(UNKNOWN) } else { ExitCode::SUCCESS })
+    Ok(status)
 }
