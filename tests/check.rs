@@ -152,6 +152,10 @@ fn the_command_reports_by_status_and_json() {
     assert_eq!(check("", &[]), (Some(0), "no rules to check\n".into(), String::new()));
     let (status, _, errors) = check(text, &[]);
     assert!(status == Some(1) && errors.starts_with("a.rules:2:1: error: `wrong` is refuted"), "{errors}");
+    let example = |result| format!("mask: (and ?x -1) => ?x\n  example (and ?a:i8 255) => {result}");
+    assert_eq!(check(&example("?a"), &["--no-default-rules"]).0, Some(0));
+    let (status, _, errors) = check(&example("0"), &["--no-default-rules"]);
+    assert!(status == Some(1) && errors.starts_with("a.rules:2:11: error: this example becomes"), "{errors}");
     let json: serde_json::Value = serde_json::from_str(&check(text, &["--json"]).1).unwrap();
     assert_eq!(json["rules"][0]["verdict"], "proved");
     assert_eq!(json["rules"][1]["counterexample"]["inputs"][0]["value"], "i1 false");

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use eggfold::ir::{Flags, Op};
 use eggfold::prove::quick_check;
-use eggfold::{RuleSet, Source};
+use eggfold::{Optimizer, RuleSet, Source};
 
 const TUTORIAL: &str = include_str!("../docs/tutorial.md");
 const REFERENCE: &str = include_str!("../docs/rules.md");
@@ -22,7 +22,10 @@ fn rules_are_right_unless_they_are_marked_wrong() {
     {
         let mut rules = RuleSet::empty();
         rules.add(Source::new("page.rules", text)).unwrap_or_else(|error| panic!("{error}"));
-        let result = quick_check(&rules);
+        let optimizer = Optimizer::new(rules);
+        let examples = optimizer.rules().rules().flat_map(|rule| optimizer.rules().examples(rule));
+        examples.for_each(|example| optimizer.run_example(&example).unwrap());
+        let result = quick_check(optimizer.rules());
         assert_eq!(result.is_err(), info.contains(&"wrong"), "{text}\n{result:?}");
     }
 }

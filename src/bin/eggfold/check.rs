@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use eggfold::prove::{Options, Report, Solver, Verdict, check_rules, warnings};
 use eggfold::rules::{DEFAULT_FILES, Rule};
-use eggfold::{Diagnostic, Error, RuleSet, Source};
+use eggfold::{Diagnostic, Error, Optimizer, RuleSet, Source};
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
@@ -28,6 +28,9 @@ pub struct Args {
     quick: bool,
     #[command(flatten)]
     solving: Solving,
+    /// Run the examples beside the rules with these files alone
+    #[arg(long, requires = "files")]
+    no_default_rules: bool,
     /// Show the verdict on every rule, however many there are
     #[arg(long, short)]
     verbose: bool,
@@ -116,25 +119,43 @@ fn as_json(Report { rule, verdict }: &Report) -> Value {
 
 /// Runs the command.
 pub fn run(args: Args) -> Result<ExitCode, Error> {
-    let mut set = RuleSet::empty();
-    if args.files.is_empty() {
-        DEFAULT_FILES.iter().try_for_each(|&(name, text)| set.add(Source::new(name, text)))?;
-    }
-    args.files.iter().try_for_each(|file| set.add(Source::read(file)?))?;
+    let sources: Vec<Source> = match args.files.is_empty() {
+        true => DEFAULT_FILES.iter().map(|&(name, text)| Source::new(name, text)).collect(),
+        false => args.files.iter().map(Source::read).collect::<Result<_, _>>()?,
+    };
+    // Examples run as they would under `opt --rules`, so the default rules come first.
+    let mut set = if args.files.is_empty() || args.no_default_rules { RuleSet::empty() } else { RuleSet::default() };
+    let unchecked = set.rules().count();
+    Error::unless_empty(
+        sources
+            .into_iter()
+            .filter_map(|source| set.add(source).err())
+            .flat_map(|error| error.diagnostics().to_vec())
+            .collect(),
+    )?;
+    let optimizer = Optimizer::new(set);
     let is_wanted = |rule: &&Rule| args.rule.as_ref().is_none_or(|text| rule.full_name().contains(text));
-    let rules: Vec<&Rule> = set.rules().filter(is_wanted).collect();
+    let rules: Vec<&Rule> = optimizer.rules().rules().skip(unchecked).filter(is_wanted).collect();
     let solver = if args.quick { None } else { args.solving.solver() };
     let options = args.solving.limited(Options::for_rules(rules.len(), solver));
     let bar = ProgressBar::new(rules.len() as u64);
     let reports = check_rules(rules.iter().copied(), &options, |_| bar.inc(1));
     bar.finish_and_clear();
 
-    let errors: Vec<_> = reports.iter().filter_map(Report::error).collect();
+    let examples = rules.iter().flat_map(|rule| optimizer.rules().examples(rule));
+    let mut failures: Vec<Diagnostic> = examples
+        .filter_map(|example| optimizer.run_example(&example).err())
+        .flat_map(|error| error.diagnostics().to_vec())
+        .collect();
+    failures.dedup();
+    let errors: Vec<_> = reports.iter().filter_map(Report::error).chain(failures.iter().cloned()).collect();
     let warnings = warnings(&rules);
     if args.json {
-        let (rules, warnings): (Vec<_>, Vec<_>) =
-            (reports.iter().map(as_json).collect(), warnings.iter().map(message_as_json).collect());
-        files::write(None, format!("{:#}\n", json!({ "rules": rules, "warnings": warnings })).as_bytes())?;
+        let rules: Vec<Value> = reports.iter().map(as_json).collect();
+        let [failures, warnings] =
+            [failures, warnings].map(|messages| messages.iter().map(message_as_json).collect::<Vec<_>>());
+        let all = json!({ "rules": rules, "failed_examples": failures, "warnings": warnings });
+        files::write(None, format!("{all:#}\n").as_bytes())?;
     } else {
         let mut text = String::new();
         for Report { rule, verdict } in reports.iter().filter(|report| !report.verdict.is_error()) {

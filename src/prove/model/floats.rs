@@ -44,7 +44,10 @@ pub fn to_double(environment: Environment, ty: Type, bits: &Int) -> Option<f64> 
 
 /// An inexact function as the host computes it. That serves for tests, and never for a proof.
 pub fn host_function(environment: Environment, Operator { op, from, to }: Operator, operands: &[&Int]) -> Option<Int> {
-    let operand = |position: usize| to_double(environment, from, operands[position]).filter(|_| from.width() <= 64);
+    // Any operation may treat a signalling NaN as a quiet one.
+    let quiet = |number: f64| if number.is_nan() { f64::NAN } else { number };
+    let operand =
+        |position: usize| to_double(environment, from, operands[position]).filter(|_| from.width() <= 64).map(quiet);
     let x = operand(0).filter(|_| is_inexact(op))?;
     let result = match op {
         Op::Exp => x.exp(),
@@ -58,7 +61,7 @@ pub fn host_function(environment: Environment, Operator { op, from, to }: Operat
         Op::Pow => x.powf(operand(1)?),
         _ => x.powf(i32::try_from(operands[1].to_i64()?).ok()?.into()),
     };
-    converted(environment, DOUBLE, &Int::new(64, if result.is_nan() { f64::NAN } else { result }.to_bits()), to)
+    converted(environment, DOUBLE, &Int::new(64, quiet(result).to_bits()), to)
 }
 
 impl Model<'_> {
