@@ -1,9 +1,10 @@
 //! Checking rules.
 
-use std::process::Command;
+mod support;
 
 use eggfold::prove::{Fault, Options, Solver, Verdict, check_rule, quick_check, warnings};
 use eggfold::{RuleSet, Source};
+use support::{attempt, folder_with};
 
 /// Rules that hold, and that a solver proves at every type.
 const SOUND: &[&str] = &[
@@ -140,11 +141,9 @@ fn useless_rules_get_a_warning() {
 
 #[test]
 fn the_command_reports_by_status_and_json() {
-    let folder = tempfile::tempdir().unwrap();
     let check = |text: &str, flags: &[&str]| {
-        std::fs::write(folder.path().join("a.rules"), text).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_eggfold"));
-        let output = command.current_dir(&folder).args(["check", "--quick", "a.rules"]).args(flags).output().unwrap();
+        let line = [&["eggfold check --quick a.rules"], flags].concat().join(" ");
+        let output = attempt(folder_with(&[("a.rules", text)]).path(), &line);
         (output.status.code(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
     };
     let text = "right: (and ?x:i1 true) => ?x\nwrong: (or ?x:i1 true) => ?x";
@@ -165,6 +164,7 @@ fn the_command_reports_by_status_and_json() {
 #[test]
 fn a_broken_solver_proves_nothing_and_leaves_no_process() {
     use std::os::unix::fs::PermissionsExt;
+    use std::process::Command;
 
     let folder = tempfile::tempdir().unwrap();
     let (program, ids) = (folder.path().join("solver"), folder.path().join("ids"));

@@ -1,6 +1,6 @@
 //! Runs the examples in the pages about rules.
 
-use std::process::Command;
+mod support;
 
 use eggfold::ir::{Flags, Op};
 use eggfold::prove::quick_check;
@@ -50,18 +50,17 @@ fn the_tutorial_shows_what_its_commands_print() {
             std::fs::write(folder.path().join(name), text).unwrap();
             continue;
         }
-        let (line, expected) = text.strip_prefix("$ eggfold ").and_then(|session| session.split_once('\n')).unwrap();
-        let output =
-            Command::new(env!("CARGO_BIN_EXE_eggfold")).current_dir(&folder).args(line.split(' ')).output().unwrap();
+        let (line, expected) = text.strip_prefix("$ ").and_then(|session| session.split_once('\n')).unwrap();
+        let output = support::attempt(folder.path(), line);
         let printed = String::from_utf8([output.stderr, output.stdout].concat()).unwrap();
         let mut lines = printed.lines();
         for wanted in expected.lines() {
             let found = lines.next().unwrap_or_default();
             assert!(
                 wanted.strip_suffix("...").map_or(found == wanted, |start| found.starts_with(start)),
-                "eggfold {line}\n{printed}"
+                "{line}\n{printed}"
             );
         }
-        assert!(expected.ends_with("...\n") || lines.next().is_none(), "eggfold {line}\n{printed}");
+        assert!(expected.ends_with("...\n") || lines.next().is_none(), "{line}\n{printed}");
     }
 }

@@ -1,10 +1,11 @@
 //! Verifying functions. Each pair in `verify/pairs.ll` is `@NAME` and `@NAME.VERDICT`.
 
-use std::process::Command;
+mod support;
 
 use eggfold::Source;
 use eggfold::ir::Module;
 use eggfold::prove::{Options, Solver, Verdict, verify_function};
+use support::{attempt, folder_with, run};
 
 fn verdicts(solver: Option<Solver>) -> Vec<(String, String, Verdict)> {
     let module = Module::read(Source::new("pairs.ll", include_str!("verify/pairs.ll"))).unwrap();
@@ -42,30 +43,23 @@ fn with_a_solver_each_pair_gets_its_verdict() {
 
 #[test]
 fn the_commands_report_by_status() {
-    let folder = tempfile::tempdir().unwrap();
-    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
-    let run = |arguments: &[&str]| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_eggfold"));
-        let output = command.current_dir(&folder).args(arguments).output().unwrap();
-        (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap())
-    };
-    write("before.ll", "define i4 @f(i4 %x) {\n  %y = sub i4 %x, %x\n  ret i4 %y\n}\n");
-    write("right.ll", "define i4 @f(i4 %x) {\n  ret i4 0\n}\n");
-    write("wrong.ll", "define i4 @f(i4 %x) {\n  ret i4 %x\n}\n");
-    write("empty.ll", "");
-    let statuses = ["before.ll", "right.ll", "wrong.ll", "empty.ll", "missing.ll"]
-        .map(|after| run(&["verify", "before.ll", after]).0);
-    assert_eq!(statuses, [0, 0, 1, 3, 1]);
-    assert!(run(&["verify", "before.ll", "wrong.ll"]).1.contains("counterexample:\n    %x = i4 1\n"));
-    assert_eq!(run(&["verify", "before.ll", "right.ll", "--function", "g"]).0, 1);
-    assert_eq!(run(&["opt", "before.ll", "--verify", "-o", "out.ll"]).0, 0);
+    let folder = folder_with(&[
+        ("before.ll", "define i4 @f(i4 %x) {\n  %y = sub i4 %x, %x\n  ret i4 %y\n}\n"),
+        ("right.ll", "define i4 @f(i4 %x) {\n  ret i4 0\n}\n"),
+        ("wrong.ll", "define i4 @f(i4 %x) {\n  ret i4 %x\n}\n"),
+        ("empty.ll", ""),
+    ]);
+    let verify = |rest: &str| attempt(folder.path(), &format!("eggfold verify before.ll {rest}"));
+    let lines = ["before.ll", "right.ll", "wrong.ll", "empty.ll", "missing.ll", "right.ll --function g"];
+    assert_eq!(lines.map(|rest| verify(rest).status.code().unwrap()), [0, 0, 1, 3, 1, 1]);
+    assert!(String::from_utf8(verify("wrong.ll").stderr).unwrap().contains("counterexample:\n    %x = i4 1\n"));
+    assert!(run(folder.path(), "eggfold opt before.ll --verify").contains("ret i4 0"));
 }
 
 /// The quick check of a user's rules misses this fault, and `--verify` is what catches it.
 #[test]
 #[ignore = "needs z3"]
 fn a_refuted_optimization_leaves_the_output_alone() {
-    let folder = tempfile::tempdir().unwrap();
     let files = [
         (
             "in.ll",
@@ -74,9 +68,8 @@ fn a_refuted_optimization_leaves_the_output_alone() {
         ("needle.rules", "needle: (eq (mul ?x:i32 1103515245) 12345) => false"),
         ("out.ll", "as it was"),
     ];
-    files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
-    let arguments = ["opt", "in.ll", "--no-default-rules", "--rules", "needle.rules", "--verify", "-o", "out.ll"];
-    let output = Command::new(env!("CARGO_BIN_EXE_eggfold")).current_dir(&folder).args(arguments).output().unwrap();
+    let folder = folder_with(&files);
+    let output = attempt(folder.path(), "eggfold opt in.ll --no-default-rules --rules needle.rules --verify -o out.ll");
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8(output.stderr).unwrap().contains("%x = i32 59267453"));
     assert_eq!(std::fs::read_to_string(folder.path().join("out.ll")).unwrap(), "as it was");
