@@ -1,7 +1,7 @@
 //! Float gates in the theory of floating point. A gate takes and gives bits, and every NaN that it gives is the same.
 
 use super::encode::{Term, literal};
-use crate::ir::{FloatFormat, Int, Op, Type};
+use crate::ir::{Domain, FloatFormat, Int, Op, Shape, Type};
 use crate::prove::circuit::Operator;
 use crate::prove::model::infinity;
 
@@ -42,8 +42,22 @@ impl Format {
     }
 }
 
+/// The same operator on the `float` that a `bfloat` is the top half of, since z3 cannot round those to integers.
+fn widened(operator: Operator, bits: &str) -> Option<(Operator, String)> {
+    let single = Type::float(FloatFormat::Single);
+    let to = if operator.to.is_float() { single } else { operator.to };
+    let rounds = (Op::Floor..=Op::NearbyInt).contains(&operator.op)
+        || operator.op.shape() == Shape::Convert(Domain::Float, Domain::Int);
+    (rounds && operator.from.format() == Some(FloatFormat::BFloat))
+        .then(|| (Operator { from: single, to, ..operator }, format!("(concat {bits} #x0000)")))
+}
+
 /// Whether a float has no value as an integer.
-pub fn out_of_range(Operator { op, from, to }: Operator, bits: &str) -> Option<String> {
+pub fn out_of_range(operator: Operator, bits: &str) -> Option<String> {
+    if let Some((operator, bits)) = widened(operator, bits) {
+        return out_of_range(operator, &bits);
+    }
+    let Operator { op, from, to } = operator;
     let format = Format::of(from)?;
     let signed = matches!(op, Op::FpToSi | Op::FpToSiSat);
     let (x, limit) = (format.number(bits), format.power_of_two(to.width() - u32::from(signed)));
@@ -61,10 +75,9 @@ fn to_integer(operator: Operator, bits: &str) -> Option<Term> {
     };
     let [zero, least, most] = [Int::new(width, 0), least, most].map(|edge| literal(&edge));
     let nearest = format!("(ite (fp.isNaN {x}) {zero} (ite (fp.isNegative {x}) {least} {most}))");
-    Some(Term::Bits(format!(
-        "(ite {} {nearest} ((_ fp.to_{function} {width}) RTZ {x}))",
-        out_of_range(operator, bits)?
-    )))
+    // z3 cannot convert to a signed integer of one bit.
+    let exact = format!("((_ extract {} 0) ((_ fp.to_{function} {}) RTZ {x}))", width - 1, width.max(2));
+    Some(Term::Bits(format!("(ite {} {nearest} {exact})", out_of_range(operator, bits)?)))
 }
 
 fn classified(format: Format, bits: &str, mask: &str) -> Term {
@@ -83,6 +96,12 @@ fn classified(format: Format, bits: &str, mask: &str) -> Term {
 
 pub fn value(operator: Operator, operands: &[String]) -> Option<Term> {
     let Operator { op, from, to } = operator;
+    if let Some((operator, bits)) = widened(operator, &operands[0]) {
+        return match value(operator, &[bits])? {
+            Term::Bits(bits) if to.is_float() => Some(Term::Bits(format!("((_ extract 31 16) {bits})"))),
+            integer => Some(integer),
+        };
+    }
     if let Op::UiToFp | Op::SiToFp = op {
         let (format, function) = (Format::of(to)?, if op == Op::UiToFp { "to_fp_unsigned" } else { "to_fp" });
         return Some(format.bits(&format.converted(function, &format!("RNE {}", operands[0]))));

@@ -157,8 +157,11 @@ impl Session {
             );
             format!("(reset){options}(set-logic QF_BV)(push 1){text}(check-sat)")
         } else {
-            let tactic =
-                if query.has_floats { "qffpbv" } else { "(then simplify solve-eqs max-bv-sharing bit-blast sat)" };
+            let tactic = if query.has_floats {
+                "(then simplify fpa2bv simplify ackermannize_bv simplify bit-blast smt)"
+            } else {
+                "(then simplify solve-eqs max-bv-sharing bit-blast sat)"
+            };
             format!(
                 "(push 1){text}(set-option :rlimit {limit})(check-sat-using {tactic})(set-option :rlimit 0)(get-info :rlimit)"
             )

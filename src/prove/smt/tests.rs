@@ -137,6 +137,7 @@ fn circuits_compute_what_the_semantics_do() {
 /// Asks in one query whether any case differs, so that the solver works through its own encoding of the operator.
 fn check_encodings(types: impl Iterator<Item = Type>) {
     let (module, mut session) = (Module::empty(), Session::new(&Solver::find().expect("z3 is not on the PATH")));
+    let mut failures = Vec::new();
     for signature in types.flat_map(signatures).filter(|signature| !matches!(signature.op, Op::FRem | Op::Ldexp)) {
         let model = Model::new(&module);
         let c = &model.circuit;
@@ -144,8 +145,11 @@ fn check_encodings(types: impl Iterator<Item = Type>) {
             c.and(c.all(assignment.into_iter().map(|(net, value)| c.equal(net, c.constant(value)))), differs)
         });
         let answer = session.ask(&Query::new(c, &[c.any(differing)], true), u64::MAX);
-        assert_eq!(answer, Answer::Unsatisfiable, "{}", describe(&signature));
+        if answer != Answer::Unsatisfiable {
+            failures.push(format!("{}: {answer:?}", describe(&signature)));
+        }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
