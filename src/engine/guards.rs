@@ -332,6 +332,6 @@ impl Site for Evaluator<'_, '_> {
     }
 
     fn uses(&self, value: Value) -> Option<u32> {
-        self.matched.site.map(|_| self.session.placement.uses(value))
+        self.matched.site.map(|_| self.session.real_uses(value))
     }
 }

@@ -11,14 +11,14 @@ use crate::rules::primitives::Usage;
 
 type Table = HashMap<Value, SmallVec<[Value; 2]>>;
 
-/// The users of each direct call, once for each use. The function is scanned once, when a rule first asks.
+/// The users of each call, once for each use, and the lifetime markers of each local. The function is scanned once, when a rule first asks.
 #[derive(Debug, Default)]
 pub struct Users(OnceCell<Table>);
 
 fn add_user(table: &mut Table, function: &Function, user: Value) {
     for &operand in function[user].operands.iter().filter(|_| function[user].op != Op::Removed) {
         let operand = function.resolve(operand);
-        if function[operand].op == Op::Call {
+        if function[operand].op == Op::Call || function[operand].op == Op::Alloca && function[user].is_hint() {
             table.entry(operand).or_default().push(user);
         }
     }
@@ -45,6 +45,16 @@ impl Users {
 }
 
 impl Session<'_> {
+    /// How often a value is used, leaving out the pair of lifetime markers that a local may have.
+    pub fn real_uses(&self, value: Value) -> u32 {
+        let uses = self.placement.uses(value);
+        if self.function[value].op != Op::Alloca || !matches!(uses, 2 | 3) {
+            return uses;
+        }
+        let markers = self.memory.users.of(self.function, value).iter().filter(|&&user| self.function[user].is_hint());
+        uses.saturating_sub(markers.count() as u32)
+    }
+
     /// What the users of the call that is being visited can tell of its result.
     pub fn usage(&self, call: Value) -> Usage {
         let count = self.placement.uses(call) as usize;

@@ -87,7 +87,7 @@ pub trait Site {
         Vec::new()
     }
 
-    /// How often a value is used, if that is known.
+    /// How often a value is used other than by a lifetime marker, if that is known.
     fn uses(&self, _: Value) -> Option<u32> {
         None
     }
