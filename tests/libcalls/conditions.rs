@@ -2,7 +2,7 @@
 
 use eggfold::{Optimizer, RuleSet, Source};
 
-use super::optimize;
+use super::support::optimized;
 
 const LINUX: &str = "x86_64-unknown-linux-gnu";
 const ABC: &str = r#"@s = constant [4 x i8] c"abc\00""#;
@@ -18,7 +18,7 @@ fn module(triple: &str, top: &str, attributes: &str, body: &str) -> String {
     };
     let result = if ty == "void" { "" } else { " %r" };
     let function = format!("define {ty} @f(ptr %p, ptr %q, i64 %n) {attributes} {{\n{body}\nret {ty}{result}\n}}");
-    optimize(&format!("target triple = \"{triple}\"\n{function}\n{top}\n"))
+    optimized(&format!("target triple = \"{triple}\"\n{function}\n{top}\n"))
 }
 
 fn result_type(instruction: &str) -> Option<&str> {
@@ -121,7 +121,7 @@ fn prototypes_follow_the_target() {
     let narrow = format!(
         "target datalayout = \"e-p:32:32\"\n{ABC}\n{STRLEN}\ndefine i64 @f() {{\n%r = call i64 @strlen(ptr @s)\nret i64 %r\n}}"
     );
-    assert!(optimize(&narrow).contains("call i64 @strlen"));
+    assert!(optimized(&narrow).contains("call i64 @strlen"));
     let body = "%r = call i32 (ptr, ...) @printf(ptr %p, i64 %n)";
     assert_eq!(calls("wasm32-unknown-emscripten", "declare i32 @printf(ptr, ...)", "", body), "iprintf");
     for (triple, expected) in [(LINUX, "fls"), ("x86_64-unknown-freebsd14", "")] {

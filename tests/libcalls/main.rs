@@ -3,9 +3,5 @@
 mod conditions;
 mod manual;
 mod programs;
-
-use eggfold::{Optimizer, Source};
-
-fn optimize(text: &str) -> String {
-    Optimizer::default().optimize(Source::new("test.ll", text)).unwrap_or_else(|error| panic!("{error}\n{text}")).text
-}
+#[path = "../support/mod.rs"]
+mod support;

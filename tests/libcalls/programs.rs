@@ -3,12 +3,10 @@
 //! Each source string lies in a block of just its size, so a read past its end stops the program.
 
 use std::fmt::Write;
-use std::path::Path;
-use std::process::Command;
 
 use fastrand::Rng;
 
-use super::optimize;
+use super::support::{attempt, folder_with, optimized, run};
 
 const PRELUDE: &str = r#"
 #define _GNU_SOURCE
@@ -146,45 +144,33 @@ fn program(seed: u64) -> String {
     format!("{text}int main(void) {{\n{main}}}\n")
 }
 
-fn run(folder: &Path, program: &str, arguments: &str) -> Vec<u8> {
-    let mut command = Command::new(program);
-    // The leak checker needs to trace the process, which containers forbid.
-    let output = command
-        .args(arguments.split_whitespace())
-        .current_dir(folder)
-        .env("ASAN_OPTIONS", "detect_leaks=0")
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{program} {arguments}: {}", String::from_utf8_lossy(&output.stderr));
-    output.stdout
-}
-
 /// What a module prints with every access checked.
-fn behaviour(folder: &Path, module: &str) -> String {
+fn behaviour(module: &str) -> String {
     let checked = module.lines().map(|line| match line.starts_with("attributes #") && line.contains("uwtable") {
         true => line.replacen('{', "{ sanitize_address", 1) + "\n",
         false => format!("{line}\n"),
     });
-    std::fs::write(folder.join("checked.ll"), checked.collect::<String>()).unwrap();
-    run(folder, "clang-22", "-w -O0 -fsanitize=address checked.ll -o checked");
-    run(folder, folder.join("checked").to_str().unwrap(), "").escape_ascii().to_string()
+    let folder = folder_with(&[("checked.ll", &checked.collect::<String>())]);
+    run(folder.path(), "clang-22 -w -O0 -fsanitize=address checked.ll -o checked");
+    // The leak checker needs to trace the process, which containers forbid.
+    let output = attempt(folder.path(), "env ASAN_OPTIONS=detect_leaks=0 ./checked");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    output.stdout.escape_ascii().to_string()
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn generated_programs_behave_the_same() {
-    let folder = tempfile::tempdir().unwrap();
-    let folder = folder.path();
     for seed in 0..2 {
         let source = program(seed);
-        std::fs::write(folder.join("program.c"), &source).unwrap();
-        run(folder, "clang-22", "-w -O1 -Xclang -disable-llvm-passes -S -emit-llvm program.c -o front.ll");
-        let before = String::from_utf8(run(folder, "opt-22", "-S -passes=sroa front.ll")).unwrap();
-        let after = optimize(&before);
+        let folder = folder_with(&[("program.c", &source)]);
+        run(folder.path(), "clang-22 -w -O1 -Xclang -disable-llvm-passes -S -emit-llvm program.c -o front.ll");
+        let before = run(folder.path(), "opt-22 -S -passes=sroa front.ll");
+        let after = optimized(&before);
         let string_calls =
             |module: &str| module.lines().filter(|line| line.contains("call") && line.contains(" @str")).count();
         assert!(4 * string_calls(&after) < 3 * string_calls(&before), "too little was folded");
-        let [expected, found] = [&before, &after].map(|module| behaviour(folder, module));
+        let [expected, found] = [&before, &after].map(|module| behaviour(module));
         if let Some((expected, found)) = expected.split("\\n").zip(found.split("\\n")).find(|lines| lines.0 != lines.1)
         {
             let name = format!("void test{}(", expected.split(':').next().unwrap());
