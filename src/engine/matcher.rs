@@ -366,7 +366,7 @@ impl<'a> Attempt<'_, 'a> {
         let session = self.session;
         let step = &self.state.pattern.steps[position];
         let Some(value) = session.graph.node(id).value() else { return };
-        if !session.library_call(value).is_some_and(|callee| callee.name == function.name) {
+        if session.library_call(value).is_none_or(|callee| callee.name != function.name) {
             return;
         }
         let arguments = session.function[value]

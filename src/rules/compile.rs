@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::checks::check_sides;
 use super::infer::{Pin, infer_types};
 use super::primitives::{self, Primitive};
 use super::syntax::{File, Item, MAX_NESTING, Sides, TreeId};
@@ -577,35 +578,6 @@ impl<'f> Compiler<'f> {
 fn split_pin(word: &str) -> (&str, Option<&str>) {
     let colon = word.bytes().position(|byte| byte == b':').filter(|_| !word.starts_with('"'));
     colon.map_or((word, None), |colon| (&word[..colon], Some(&word[colon + 1..])))
-}
-
-/// The checks that compare the two sides.
-fn check_sides(rule: &mut Rule) -> Result<(), Problem> {
-    let fail = |term: TermId, message: &str| Err((rule[term].span, message.to_owned()));
-    let has_known = rule.terms.iter().any(|term| matches!(term.kind, TermKind::Known));
-    if rule.root() == Root::Known && !has_known && !rule.reversed {
-        return fail(rule.left, "the left side must be an operator, a call, a load or a store");
-    }
-    super::effects::check_effects(rule)?;
-    let mut duplicated = Vec::new();
-    for (id, term) in (0..).zip(&rule.terms) {
-        if term.kind.is_effect() && !term.is_matched && !rule.root().is_pinned() {
-            return fail(id, "only a rule whose left side is a call, a load or a store can have effects");
-        }
-        if term.kind.is_effect() && rule.both_ways {
-            return fail(id, "a rule with effects must be written with `=>`");
-        }
-        if matches!(term.kind, TermKind::Variable(VariableKind::Value | VariableKind::Constant)) {
-            let (left, right) = (rule.occurrences(id, rule.left), rule.occurrences(id, rule.right));
-            if rule.both_ways && right == 0 {
-                return fail(id, "a `<=>` rule must have this variable on both sides; write `=>`");
-            }
-            let is_waived = rule.modes.contains(Modes::UNDEF) || super::effects::is_argument(rule, id);
-            duplicated.extend((right > left && !is_waived).then_some(id));
-        }
-    }
-    rule.duplicated = duplicated;
-    Ok(())
 }
 
 impl File {

@@ -1,7 +1,7 @@
 //! The rule language: reading rule files, inferring types, and indexing rules for the matcher.
 
+mod checks;
 mod compile;
-mod effects;
 mod index;
 mod infer;
 pub mod primitives;

@@ -130,6 +130,14 @@ fn prototypes_follow_the_target() {
 }
 
 #[test]
+fn only_apple_has_exp10() {
+    let body = "%y = load double, ptr %p\n%r = call double @llvm.pow.f64(double 10.0, double %y)";
+    for (triple, expected) in [(LINUX, "llvm.pow.f64"), ("arm64-apple-macosx14", "llvm.exp10.f64")] {
+        assert_eq!(calls(triple, "declare double @llvm.pow.f64(double, double)", "", body), expected);
+    }
+}
+
+#[test]
 fn intrinsics_keep_what_later_passes_need() {
     let top = "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)\n!0 = !{!1, !1, i64 0}\n!1 = !{!\"long\", !2, i64 0}\n!2 = !{}";
     let copy = |size: u32, is_volatile: bool| {

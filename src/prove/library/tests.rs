@@ -19,11 +19,11 @@ fn rules(text: &str) -> RuleSet {
 }
 
 #[test]
-fn each_default_rule_with_effects_is_run_and_holds() {
+fn each_library_rule_is_run_and_holds() {
     let options = Options::for_rules(usize::MAX, None);
     let (mut count, mut failures) = (0, Vec::new());
     for (_, text) in DEFAULT_FILES.iter().filter(|file| file.0.contains("/lib-")) {
-        for rule in rules(text).rules().filter(|rule| rule.terms.iter().any(|term| term.kind.is_effect())) {
+        for rule in rules(text).rules() {
             let verdict = check_rule(rule, &options);
             if !matches!(verdict, Verdict::Tested { .. } | Verdict::Tolerance(_)) {
                 failures.push(format!("{}: {verdict}", rule.full_name()));
@@ -131,7 +131,7 @@ fn c_case(rule: &Rule, function: &CFunction, generator: &mut Generator) -> Optio
         _ if ty == Type::VOID => format!("({call}, 1)"),
         _ if name.ends_with("puts") => format!("{call} >= 0"),
         _ if name.ends_with("dup") => format!("same({call}, {}, {})", values[0], machine.string(&result).ok()?.len()),
-        _ if expected.contains("heap") => format!("{call}"),
+        _ if expected.contains("heap") => call,
         _ if ty.is_float() => format!("near({call}, {expected})"),
         Significant::All => format!("{call} == {expected}"),
         Significant::Sign => format!("sign({call}) == sign({expected})"),
