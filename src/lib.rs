@@ -6,6 +6,7 @@ pub mod inspect;
 pub mod ir;
 pub mod prove;
 pub mod rules;
+pub mod search;
 pub mod semantics;
 mod source;
 pub mod target;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::report::{Report, Stage, Stopwatch};
 use super::session::Context;
 use super::settings::{Budget, Effort, Engine, Settings};
-use super::{Extractor, Scheduler, constants};
+use super::{Extractor, Scheduler, Synthesizer, constants};
 use crate::ir::{Module, SymbolId};
 use crate::target::{CostModel, bpf};
 use crate::{Error, RuleSet, Source};
@@ -56,9 +56,15 @@ impl Optimizer {
         self
     }
 
-    /// Sets which rules run, and the budget that goes with that.
-    pub fn with_effort(mut self, effort: Effort) -> Optimizer {
-        self.settings.effort = effort;
+    /// Sets what searches for cheaper expressions once the rules are done.
+    pub fn with_synthesizer(mut self, synthesizer: impl Synthesizer + 'static) -> Optimizer {
+        self.settings.synthesizer = Some(Arc::new(synthesizer));
+        self
+    }
+
+    /// Sets which rules run, and the budget that goes with that. Unlike [`Optimizer::with_effort`], it leaves no search on.
+    pub fn with_rule_effort(mut self, effort: Effort) -> Optimizer {
+        (self.settings.effort, self.settings.synthesizer) = (effort, None);
         self.with_budget(Budget::of(effort))
     }
 

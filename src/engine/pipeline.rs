@@ -97,7 +97,29 @@ impl Context<'_> {
     pub fn optimize(&self, function: &mut Function, progress: &mut Progress, watch: &mut Stopwatch) {
         progress.changed |= self.fold_expressions(function);
         addresses::split_addresses(self.module, function);
-        let mut uses = control::simplify(self, function, progress);
+        let uses = control::simplify(self, function, progress);
+        let mut uses = self.settle(function, uses, progress, watch);
+        for _ in 0..self.settings.budget.passes {
+            if !self.synthesize(function, &uses, progress) {
+                break;
+            }
+            uses = function.sweep();
+            uses = self.settle(function, uses, progress, watch);
+        }
+        if !self.module.is_bpf() && addresses::join_addresses(self.module, function, &uses) {
+            function.sweep();
+        }
+        watch.lap(Stage::CleanUp, &mut progress.report);
+    }
+
+    /// Makes passes until the code hardly changes, and gives the uses of each value.
+    fn settle(
+        &self,
+        function: &mut Function,
+        mut uses: Vec<u32>,
+        progress: &mut Progress,
+        watch: &mut Stopwatch,
+    ) -> Vec<u32> {
         let mut carried = None;
         for _ in 0..self.settings.budget.passes {
             watch.lap(Stage::CleanUp, &mut progress.report);
@@ -112,10 +134,7 @@ impl Context<'_> {
                 break;
             }
         }
-        if !self.module.is_bpf() && addresses::join_addresses(self.module, function, &uses) {
-            function.sweep();
-        }
-        watch.lap(Stage::CleanUp, &mut progress.report);
+        uses
     }
 
     fn rewrite(

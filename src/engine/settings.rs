@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Extractor, Scheduler};
+use super::{Extractor, Scheduler, Synthesizer};
 use crate::ir::Module;
 use crate::rules::RuleSet;
 use crate::target::{CostModel, CostTable};
@@ -23,7 +23,7 @@ pub enum Effort {
     /// A small budget, which real code rarely uses up.
     #[default]
     Default,
-    /// Every rule, equalities in both directions, and a large budget.
+    /// Every rule, equalities in both directions, a large budget, and a search for what no rule finds.
     Max,
 }
 
@@ -106,6 +106,8 @@ pub struct Settings {
     pub extractor: Option<Arc<dyn Extractor>>,
     /// What decides which matches are applied, if not all are.
     pub scheduler: Option<Arc<dyn Scheduler>>,
+    /// What searches for cheaper expressions once the rules are done, if anything does.
+    pub synthesizer: Option<Arc<dyn Synthesizer>>,
 }
 
 impl Settings {
@@ -126,6 +128,7 @@ impl Settings {
             statistics: false,
             extractor: None,
             scheduler: None,
+            synthesizer: None,
         }
     }
 }

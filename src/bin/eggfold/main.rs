@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod discover;
 mod explain;
 mod files;
 mod graph;
@@ -26,6 +27,8 @@ enum Command {
     Opt(opt::Args),
     /// Prove that rules are right
     Check(check::Args),
+    /// Find folds that the rules miss, and write them as proved rules
+    Discover(discover::Args),
     /// Remove a BPF module's builtins as LLVM's back end does, without optimizing
     Prepass(prepass::Args),
     /// Prove that each function of one module refines its namesake in another
@@ -44,6 +47,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Opt(args) => opt::run(args),
         Command::Check(args) => check::run(args),
+        Command::Discover(args) => discover::run(args),
         Command::Prepass(args) => prepass::run(args),
         Command::Verify(args) => verify::run(args),
         Command::Explain(args) => explain::run(args),
@@ -55,6 +59,7 @@ fn main() -> ExitCode {
             files::write(None, &script).map(|()| ExitCode::SUCCESS)
         }
     };
+    discover::clear_progress();
     result.unwrap_or_else(|error| {
         files::tell(error);
         ExitCode::FAILURE

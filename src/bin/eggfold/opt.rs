@@ -35,6 +35,7 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     let module = Module::read(files::read(args.input.as_deref())?)?;
     let reading = started.elapsed();
     let mut optimized = optimizer.optimize_module(&module)?;
+    crate::discover::clear_progress();
     if args.verify {
         crate::verify::optimized(&module, &optimized.text)?;
     }

@@ -18,7 +18,7 @@ enum EngineName {
 enum EffortName {
     /// A small budget
     Default,
-    /// Every rule, and a large budget
+    /// Every rule, a large budget, and a search for cheaper expressions
     Max,
 }
 
@@ -65,7 +65,13 @@ impl Options {
             EngineName::Greedy => Engine::Greedy,
         };
         let budget = Budget { rewrites: self.max_rewrites.unwrap_or(usize::MAX), ..Budget::of(effort) };
-        let optimizer = Optimizer::new(self.rule_set()?).with_engine(engine).with_effort(effort).with_budget(budget);
+        let optimizer =
+            Optimizer::new(self.rule_set()?).with_engine(engine).with_rule_effort(effort).with_budget(budget);
+        let optimizer = if effort == Effort::Max {
+            optimizer.with_synthesizer(crate::discover::superoptimizer())
+        } else {
+            optimizer
+        };
         let optimizer = match self.cost.to_str() {
             Some("size") => optimizer,
             Some("latency") => optimizer.with_costs(CostTable::latency()),

@@ -1,0 +1,74 @@
+//! From a fold at one place to the most general rule that the checker proves.
+
+mod guards;
+mod symbols;
+
+use super::Superoptimizer;
+use super::evaluate::occurrences;
+use super::fold::{Fold, Input};
+use crate::engine::Part;
+use crate::ir::{Flags, Kind, Op};
+use crate::prove::{Options, Verdict};
+
+/// What the solver may spend on one step towards a rule, and on a rule that may be the last.
+const STEP_RESOURCES: u64 = 4_000_000;
+const RULE_RESOURCES: u64 = 20_000_000;
+/// How many inputs a rule is tested on at each type. Types that the solver gives up on rest on these alone.
+const RULE_SAMPLES: usize = 400;
+/// After so many rules that the solver gave up on, no more general one is tried.
+const PATIENCE: usize = 2;
+
+/// The general rule, an example of it, and its verdict.
+pub fn generalize(found: &Fold, search: &Superoptimizer) -> Option<(Fold, Fold, Verdict)> {
+    let quick = search.options(STEP_RESOURCES);
+    let lean = lean(found, &quick);
+    // Without a solver, enumerating every type up to the usual limit would take minutes.
+    let thorough = Options { samples: RULE_SAMPLES, ..search.options(RULE_RESOURCES) };
+    let broad = Options { enumerated_bits: thorough.enumerated_bits.min(14), ..thorough.clone() };
+    let mut given_up = 0;
+    for fold in symbols::forms(&lean) {
+        match fold.check(&broad) {
+            Some(verdict) if fold.is_proved_by(&verdict) => return Some((fold, lean, verdict)),
+            verdict => given_up += usize::from(verdict.is_some_and(|verdict| !verdict.is_error())),
+        }
+        if given_up == PATIENCE {
+            break;
+        }
+    }
+    let verdict = lean.check(&thorough).filter(|verdict| lean.is_proved_by(verdict))?;
+    Some((lean.clone(), lean, verdict))
+}
+
+/// The fold without the guards, flags and inner structure that its proof does not need.
+fn lean(found: &Fold, options: &Options) -> Fold {
+    let mut fold = found.clone();
+    let mut attempt = |change: &dyn Fn(&mut Fold)| {
+        let mut changed = fold.clone();
+        change(&mut changed);
+        if changed.text() != fold.text() && changed.check(options).is_some_and(|verdict| changed.is_proved_by(&verdict))
+        {
+            fold = changed;
+        }
+    };
+    let undefine = |input: &mut Input| *input = Input::Value;
+    attempt(&|fold| fold.guards.clear());
+    found.guards.iter().rev().for_each(|guard| attempt(&|fold| fold.guards.retain(|other| other != guard)));
+    attempt(&|fold| fold.inputs.iter_mut().for_each(undefine));
+    (0..found.inputs.len()).for_each(|input| attempt(&|fold| undefine(&mut fold.inputs[input])));
+    (0..found.left).rev().for_each(|id| attempt(&|fold| make_input(fold, id)));
+    attempt(&|fold| fold.parts.iter_mut().for_each(|part| part.flags = Flags::empty()));
+    for (id, part) in found.parts.iter().enumerate() {
+        part.flags.iter().for_each(|flag| attempt(&|fold| fold.parts[id].flags.remove(flag)));
+    }
+    fold
+}
+
+/// Turns an operator of the left side into a variable, unless the rule would then need to know that it is not undef.
+fn make_input(fold: &mut Fold, id: u32) {
+    let [left, right] = [fold.left, fold.right].map(|root| occurrences(&fold.parts, root)[id as usize]);
+    let part = &mut fold.parts[id as usize];
+    if part.op.is_pure() && part.ty.kind() != Kind::Checked && left > 0 && right <= left {
+        *part = Part { bits: fold.inputs.len() as u64, ..Part::new(Op::Argument, part.ty, part.width, &[]) };
+        fold.inputs.push(Input::Value);
+    }
+}
