@@ -99,13 +99,7 @@ impl Context<'_> {
         addresses::split_addresses(self.module, function);
         let uses = control::simplify(self, function, progress);
         let mut uses = self.settle(function, uses, progress, watch);
-        for _ in 0..self.settings.budget.passes {
-            if !self.synthesize(function, &uses, progress) {
-                break;
-            }
-            uses = function.sweep();
-            uses = self.settle(function, uses, progress, watch);
-        }
+        self.search(function, &mut uses, progress, watch);
         if !self.module.is_bpf() && addresses::join_addresses(self.module, function, &uses) {
             function.sweep();
         }
@@ -113,7 +107,7 @@ impl Context<'_> {
     }
 
     /// Makes passes until the code hardly changes, and gives the uses of each value.
-    fn settle(
+    pub(super) fn settle(
         &self,
         function: &mut Function,
         mut uses: Vec<u32>,

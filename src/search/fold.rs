@@ -273,12 +273,11 @@ impl<'f> Writer<'f> {
         let flags: String = part.flags.names().flat_map(|flag| [".", flag]).collect();
         let pin = if changes_type(part.op) { self.pin(id) } else { String::new() };
         let mut operands: Vec<String> = part.operands().iter().map(|&operand| self.term(operand)).collect();
-        // These types follow from no input: that of an index, and that of a choice between numbers.
-        if let Some(position) = [Op::Gep, Op::Select].iter().position(|&op| op == part.op).map(|op| 2 - op)
-            && self.fold.is_pinned
-            && part.operands()[1..].iter().all(|&operand| self.fold.parts[operand as usize].op == Op::Constant)
-        {
-            operands[position] += &self.pin(part.slots[position]);
+        // The type of operands that are all numbers follows from no input.
+        let alike = &part.operands()[usize::from(matches!(part.op, Op::Gep | Op::Select))..];
+        if self.fold.is_pinned && alike.iter().all(|&operand| self.fold.parts[operand as usize].op == Op::Constant) {
+            let last = operands.len() - 1;
+            operands[last] += &self.pin(part.slots[last]);
         }
         format!("({}{flags}{pin} {})", part.op.name(), operands.join(" "))
     }

@@ -11,10 +11,15 @@ use smallvec::SmallVec;
 pub use cut::{Cut, Part};
 use cut::{Site, Users};
 
+use super::report::Stopwatch;
 use super::scope::Mark;
 use super::session::{Context, Progress, Session};
+use super::settings::{Budget, Effort, Settings};
 use crate::CostModel;
 use crate::ir::{BlockId, Constant, Flags, Function, Instruction, Int, Intrinsic, Op, Type, Value};
+
+/// How often the search goes over one function.
+const ROUNDS: usize = 4;
 
 /// A cheaper way to compute a [`Cut`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,8 +49,22 @@ struct Round {
 }
 
 impl Context<'_> {
-    /// Makes one round of replacements in a function that has just been swept. Returns whether there was any.
-    pub fn synthesize(&self, function: &mut Function, uses: &[u32], progress: &mut Progress) -> bool {
+    /// Makes rounds of replacements in a function that has just been swept, and lets the rules tidy up after each.
+    pub fn search(&self, function: &mut Function, uses: &mut Vec<u32>, progress: &mut Progress, watch: &mut Stopwatch) {
+        for _ in 0..ROUNDS {
+            if !self.synthesize(function, uses, progress) {
+                return;
+            }
+            // The rules have had their large budget on all but a few instructions already.
+            let budget = Budget { rewrites: self.settings.budget.rewrites, ..Budget::of(Effort::Default) };
+            let settings = Settings { effort: Effort::Default, budget, ..self.settings.clone() };
+            let swept = function.sweep();
+            *uses = Context::new(self.module, &settings).settle(function, swept, progress, watch);
+        }
+    }
+
+    /// Makes one round of replacements. Returns whether there was any.
+    fn synthesize(&self, function: &mut Function, uses: &[u32], progress: &mut Progress) -> bool {
         // A search knows nothing of the shapes that the BPF verifier needs.
         let Some(synthesizer) = self.settings.synthesizer.as_ref().filter(|_| !self.module.is_bpf()) else {
             return false;

@@ -11,42 +11,46 @@ use crate::ir::{Flags, Kind, Op};
 use crate::prove::{Options, Verdict};
 
 /// What the solver may spend on one step towards a rule, and on a rule that may be the last.
-const STEP_RESOURCES: u64 = 4_000_000;
+const STEP_RESOURCES: u64 = 1_000_000;
 const RULE_RESOURCES: u64 = 20_000_000;
 /// How many inputs a rule is tested on at each type. Types that the solver gives up on rest on these alone.
 const RULE_SAMPLES: usize = 400;
-/// After so many rules that the solver gave up on, no more general one is tried.
-const PATIENCE: usize = 2;
 
 /// The general rule, an example of it, and its verdict.
 pub fn generalize(found: &Fold, search: &Superoptimizer) -> Option<(Fold, Fold, Verdict)> {
-    let quick = search.options(STEP_RESOURCES);
-    let lean = lean(found, &quick);
-    // Without a solver, enumerating every type up to the usual limit would take minutes.
     let thorough = Options { samples: RULE_SAMPLES, ..search.options(RULE_RESOURCES) };
+    // Without a solver, enumerating every type up to the search's limit would take minutes.
     let broad = Options { enumerated_bits: thorough.enumerated_bits.min(14), ..thorough.clone() };
-    let mut given_up = 0;
-    for fold in symbols::forms(&lean) {
-        match fold.check(&broad) {
-            Some(verdict) if fold.is_proved_by(&verdict) => return Some((fold, lean, verdict)),
-            verdict => given_up += usize::from(verdict.is_some_and(|verdict| !verdict.is_error())),
-        }
-        if given_up == PATIENCE {
-            break;
+    // A step that is not refuted is taken, since the rule in the end is proved anyway.
+    let lean = lean(found, &Options { resources: STEP_RESOURCES, ..broad.clone() });
+    let proved = |fold: &Fold, example: &Fold, verdict: Verdict| {
+        fold.is_proved_by(&verdict).then(|| (fold.clone(), example.clone(), verdict))
+    };
+    // Where the solver gives up on one form it would on the next too, unless that has no symbols left to make it hard.
+    let mut has_given_up = false;
+    for fold in &symbols::forms(&lean) {
+        let has_symbols = fold.inputs.contains(&Input::Symbol);
+        match (!has_given_up || !has_symbols).then(|| fold.check(&broad)).flatten() {
+            Some(verdict) if fold.is_proved_by(&verdict) => return proved(fold, &lean, verdict),
+            Some(verdict) if !verdict.is_error() && !has_symbols => break,
+            verdict => has_given_up |= verdict.is_some_and(|verdict| !verdict.is_error()),
         }
     }
-    let verdict = lean.check(&thorough).filter(|verdict| lean.is_proved_by(verdict))?;
-    Some((lean.clone(), lean, verdict))
+    [&lean, found].into_iter().find_map(|fold| proved(fold, fold, fold.check(&thorough)?))
 }
 
-/// The fold without the guards, flags and inner structure that its proof does not need.
+/// The fold without the guards, flags and inner structure that it does not seem to need.
 fn lean(found: &Fold, options: &Options) -> Fold {
     let mut fold = found.clone();
     let mut attempt = |change: &dyn Fn(&mut Fold)| {
         let mut changed = fold.clone();
         change(&mut changed);
-        if changed.text() != fold.text() && changed.check(options).is_some_and(|verdict| changed.is_proved_by(&verdict))
-        {
+        // Only the solver's choices can refute a claim about undef, so giving up there says nothing.
+        let is_taken = |verdict: Verdict| match changed.inputs.starts_with(&fold.inputs) {
+            true => matches!(verdict, Verdict::Proved(_) | Verdict::Tested { .. }),
+            false => changed.is_proved_by(&verdict),
+        };
+        if changed.text() != fold.text() && changed.check(options).is_some_and(is_taken) {
             fold = changed;
         }
     };
