@@ -8,7 +8,7 @@ use crate::ir::{
     Attributes, BlockId, Constant, Detail, Flags, Function, Instruction, Int, Intrinsic, Marks, Memory, Module, Op,
     Signature, Symbol, SymbolId, Value,
 };
-use crate::prove::model::{Modelled, Object};
+use crate::prove::model::{Modelled, Object, RELAXING};
 use crate::semantics::Environment;
 
 /// The most blocks and instructions that a function may have.
@@ -150,11 +150,8 @@ impl Plan {
         };
         let first_type =
             |side: Side, instruction: &Instruction| instruction.operands.first().map(|&first| side.function[first].ty);
-        let licence = |side: Side| {
-            side.instructions()
-                .map(|instruction| instruction.flags & Flags::FAST - Flags::NNAN - Flags::NINF - Flags::NSZ)
-                .collect::<Flags>()
-        };
+        let licence =
+            |side: Side| side.instructions().map(|instruction| instruction.flags & RELAXING).collect::<Flags>();
         let (old, new) = (before.interface()?, after.interface()?);
         let (outer, modelled) =
             (sides.map(|side| side.symbol().attributes), Marks::NOUNDEF | Marks::NONNULL | Marks::OTHER_PROMISE);

@@ -9,10 +9,10 @@ use super::calls::Event;
 use super::memory::{Byte, Change, Range, Space};
 use super::plan::{Plan, Slot};
 use super::world::{Computed, World};
-use crate::ir::{BlockId, Cfg, Constant, Detail, Dominators, Flags, Function, Instruction, Op, Type, Value};
+use crate::ir::{BlockId, Cfg, Constant, Detail, Dominators, Function, Instruction, Op, Type, Value};
 use crate::prove::circuit::Net;
 use crate::prove::has_undef;
-use crate::prove::model::{Modelled, Object, Symbolic, is_inexact};
+use crate::prove::model::{Modelled, Object, RELAXING, Symbolic, is_inexact};
 use crate::semantics::Environment;
 
 /// How often one block is run.
@@ -289,10 +289,7 @@ impl<'w, 'm> Run<'w, 'm> {
     fn operator(&mut self, instruction: &Instruction) -> Modelled<Computed<'m>> {
         let (world, &Instruction { op, flags, ty, .. }) = (self.world, instruction);
         let operands = instruction.operands.iter().map(|&operand| self.value(operand)).collect::<Modelled<Vec<_>>>()?;
-        if is_inexact(op)
-            || op == Op::IntToPtr
-            || flags.intersects(Flags::FAST - Flags::NNAN - Flags::NINF - Flags::NSZ)
-        {
+        if is_inexact(op) || op == Op::IntToPtr || flags.intersects(RELAXING) {
             world.doubt(format!("this `{}`", op.name()));
         }
         if op.is_division() || op == Op::Freeze {

@@ -5,6 +5,9 @@ use crate::ir::{Constant, Flags, FloatFormat, Int, Op, Shape, Type};
 use crate::prove::circuit::{Net, Operator};
 use crate::semantics::Environment;
 
+/// The flags that allow a result to change by more than its sign.
+pub const RELAXING: Flags = Flags::REASSOC.union(Flags::ARCP).union(Flags::CONTRACT).union(Flags::AFN);
+
 const DOUBLE: Type = Type::float(FloatFormat::Double);
 
 /// The bits of positive infinity.

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 
 use hashbrown::HashMap;
 
-pub use floats::{host_function, infinity, is_inexact, to_double};
+pub use floats::{RELAXING, host_function, infinity, is_inexact, to_double};
 pub use pointers::Object;
 pub use primitives::PrimitiveCall;
 

@@ -4,15 +4,13 @@ use super::Options;
 use super::lower::{Claim, obligation};
 use super::types::{Instance, instances};
 use crate::ir::{Flags, FloatFormat, Op};
-use crate::prove::model::is_inexact;
+use crate::prove::model::{RELAXING, is_inexact};
 use crate::prove::obligation::Obligation;
 use crate::prove::search::{Accuracy, Search, Trial};
 use crate::prove::smt::{Answer, Proof, Session};
 use crate::prove::{Counterexample, Fault, Verdict};
 use crate::rules::{Rule, Term, TermKind};
 
-/// The flags that allow a result to change by more than its sign.
-const RELAXING: Flags = Flags::REASSOC.union(Flags::ARCP).union(Flags::CONTRACT).union(Flags::AFN);
 /// At how many of the smallest instances, at least, undef is tried; and up to which width it is tried at all others.
 const UNDEF_INSTANCES: usize = 3;
 const UNDEF_WIDTH: u32 = 4;

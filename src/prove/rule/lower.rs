@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::types::{Instance, is_identity};
 use crate::ir::{Flags, Int, Op, Type};
 use crate::prove::circuit::{Net, Role};
-use crate::prove::model::{Lane, Model, Modelled, Promises, Symbolic};
+use crate::prove::model::{Lane, Model, Modelled, Promises, RELAXING, Symbolic};
 use crate::prove::obligation::{Behaviour, Named, Obligation};
 use crate::rules::{Literal, Modes, Rule, Term, TermId, TermKind, VariableKind};
 
@@ -86,7 +86,7 @@ fn reachable(rule: &Rule, roots: impl IntoIterator<Item = TermId>) -> Vec<bool> 
 
 /// The flags that change what an operator computes, with `inbounds` as it is written.
 fn meaningful_flags(op: Op, ty: Type) -> impl Iterator<Item = Flags> {
-    let allowed = op.allowed_flags() - (Flags::FAST - Flags::NNAN - Flags::NINF - Flags::NSZ);
+    let allowed = op.allowed_flags() - RELAXING;
     let allowed = if op == Op::Select && !ty.is_float() { Flags::empty() } else { allowed };
     allowed.iter().map(|flag| if flag == Flags::INBOUNDS { flag | Flags::NUSW } else { flag })
 }
