@@ -1,4 +1,6 @@
-//! An optimizer for LLVM IR.
+//! An optimizer for LLVM IR, built on e-graphs and proved rewrite rules. Start from [`Optimizer`].
+//!
+#![doc = include_str!("../docs/library.md")]
 
 mod engine;
 pub mod facts;
@@ -12,10 +14,9 @@ mod source;
 pub mod target;
 
 pub use engine::{
-    Budget, Draft, EGraph, Effort, Engine, Optimized, Optimizer, Proposal, Report, RuleCounts, Scheduler, Size, Stage,
-    Step, StopReason, claim, term,
+    Budget, Draft, EGraph, Effort, Engine, Exact, Extractor, Interest, Optimized, Optimizer, Proposal, Report,
+    RuleCounts, Scheduler, Size, Stage, Step, StopReason, claim, term,
 };
-pub use engine::{Exact, Extractor, Interest};
 pub use rules::RuleSet;
 pub use source::{Diagnostic, Error, Place, Source, Span};
 pub use symbolic_expressions::Sexp;

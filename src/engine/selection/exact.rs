@@ -121,6 +121,8 @@ fn parts(choices: &Choices, is_forced: &[bool]) -> Vec<Vec<usize>> {
         }
         parts.extend((!part.is_empty()).then_some(part));
     }
+    // The small ones go first, so that one hard part cannot take their time.
+    parts.sort_by_key(Vec::len);
     parts
 }
 

@@ -264,13 +264,14 @@ impl Session<'_> {
     #[cold]
     pub fn trace_visit(&mut self, value: Value, visit: &mut dyn FnMut(&mut Self, Value)) {
         let (old, rewrites) = (self.function[value].clone(), self.progress.rewrites);
+        let inserted = self.placement.insertions().count();
         let Some(before) = self.trace().map(|mut trace| trace.enter(self, value)) else { return visit(self, value) };
         visit(self, value);
         let Some(mut trace) = self.trace() else { return };
         let new = &self.function[value];
         let is_changed = (old.op, &old.operands) != (new.op, &new.operands) || self.progress.rewrites > rewrites;
         if is_changed {
-            let after = trace.printer(self).instruction(value);
+            let after = trace.result(self, value, inserted);
             let steps = trace.steps_of_visit(self, &after);
             let mut summary = Step { rule: None, before, after }.to_string();
             if steps.is_empty() {
@@ -299,6 +300,20 @@ impl Trace {
         self.printer(session).instruction(value)
     }
 
+    /// What a visit has made of an instruction, with the effects that it has put after the first `inserted` new ones.
+    fn result(&self, session: &Session, value: Value, inserted: usize) -> Sexp {
+        let function = &*session.function;
+        let is_effect = |&new: &Value| function[new].op != Op::Removed && !function[new].is_removable();
+        let effects: Vec<Value> = session.placement.insertions().skip(inserted).filter(is_effect).collect();
+        let print = |value| self.printer(session).instruction(value);
+        if effects.is_empty() {
+            return print(value);
+        }
+        let result =
+            Some(value).filter(|_| session.placement.uses(value) > 0 && !effects.contains(&function.resolve(value)));
+        Sexp::List(["do".into()].into_iter().chain(effects.iter().copied().chain(result).map(print)).collect())
+    }
+
     /// The rules that a visit has used, given what the instruction has become.
     fn steps_of_visit(&mut self, session: &Session, result: &Sexp) -> Vec<Step> {
         let mut steps: Vec<Step> = Vec::new();
@@ -311,9 +326,8 @@ impl Trace {
                 steps.push(step);
             }
         }
-        // A right side with effects has no node to print, so it is told by what comes next.
-        for index in 0..steps.len() {
-            steps[index].after = if index == 0 { result.clone() } else { "...".into() };
+        if let [only] = &mut steps[..] {
+            only.after = result.clone();
         }
         self.ever_taken.extend(self.taken.iter().map(|link| (link.0, link.1)));
         steps.extend(self.steps(session, &self.taken));
@@ -325,7 +339,9 @@ impl Trace {
         let rule = matched.rule();
         if holds && matched.site.is_some() {
             let before = self.printer(session).matched(session, matched, rule.left);
-            self.pinned.push(Step { rule: Some(rule.id), before, after: Sexp::Empty });
+            // A right side with effects has no node to print, so it is given as it is written.
+            let written: Vec<&str> = rule.source().slice(rule[rule.right].span).split_whitespace().collect();
+            self.pinned.push(Step { rule: Some(rule.id), before, after: Sexp::String(written.join(" ")) });
         }
         self.hear_attempt(session, matched, holds);
     }

@@ -151,8 +151,9 @@ function drawPart(cards) {
 
 // Code, with the lines that the other version lacks marked.
 function listing(text, other, mark) {
-  const others = new Set(other.split("\n"));
-  return text.split("\n").map((line) => html("div", others.has(line) || !line ? {} : { class: mark }, line || " "));
+  const bare = (line) => line.replace(/\s*;[^"]*$/, "");
+  const others = new Set(other.split("\n").map(bare));
+  return text.split("\n").map((line) => html("div", others.has(bare(line)) || !line ? {} : { class: mark }, line || " "));
 }
 
 const current = () => DATA.functions[byId("function").selectedIndex];
