@@ -171,7 +171,7 @@ fn operators_hold_on_all_sets_of_two_bits() {
 }
 
 #[test]
-#[ignore = "takes a minute without optimization"]
+#[ignore = "slow"]
 fn operators_hold_on_all_sets_of_three_bits() {
     let (module, sets) = (Module::empty(), all_sets(3));
     for (op, ty, operands) in signatures(3) {
