@@ -13,12 +13,16 @@ use super::generalize::generalize;
 use super::{Cut, Replacement, Superoptimizer, Synthesizer};
 use crate::ir::Module;
 use crate::prove::Verdict;
-use crate::{CostModel, Error, Optimizer};
+use crate::rules::Rule;
+use crate::{CostModel, Error, Optimizer, RuleSet, Source};
 
 /// An example with more terms than this would help no reader.
 const MAX_EXAMPLE_TERMS: u32 = 64;
 /// How many operators of its left side a rule is named after.
 const NAMED_OPERATORS: usize = 3;
+
+/// The name under which a file is read to try its examples.
+const DRAFT: &str = "draft.rules";
 
 /// A fold, how often it reached the code, and what that saved.
 struct Finding {
@@ -50,8 +54,10 @@ impl Synthesizer for Arc<Recorder> {
 pub struct FoundRule {
     /// A name that no other rule of the same discovery has.
     pub name: String,
-    /// The rule after its name, with an example.
+    /// The rule after its name.
     pub text: String,
+    /// The two sides at one place where it was found, unless they are too large to read.
+    pub example: Option<String>,
     /// What the rule checker has shown of it.
     pub verdict: Verdict,
     /// At how many places it applies in the modules.
@@ -72,7 +78,7 @@ pub struct FoundRule {
 /// let input = "define i4 @f(i4 %x, i4 %y) {\n  %a = add i4 %x, %y\n  %b = sub i4 %a, %y\n  ret i4 %b\n}\n";
 /// let discovery = Discovery::new(Optimizer::new(RuleSet::empty()), Superoptimizer::new(None));
 /// discovery.search(&Module::read(Source::new("f.ll", input))?)?;
-/// assert!(discovery.rules()[0].text.starts_with("(sub (add ?x ?y) ?y) => ?x"));
+/// assert_eq!(discovery.rules()[0].text, "(sub (add ?x ?y) ?y) => ?x");
 /// # Ok::<(), eggfold::Error>(())
 /// ```
 pub struct Discovery {
@@ -133,12 +139,10 @@ fn found_rule(fold: &Fold, example: &Fold, verdict: Verdict, finding: &Finding) 
         text += "\n  with saving";
     }
     let terms = [example.left, example.right].into_iter().flat_map(|root| occurrences(&example.parts, root));
-    if terms.fold(0, u32::saturating_add) <= MAX_EXAMPLE_TERMS {
-        let _ = write!(text, "\n  example {}", example.example());
-    }
     FoundRule {
         name: names[..names.len().min(NAMED_OPERATORS)].join("-").replace('.', "-"),
         text,
+        example: (terms.fold(0, u32::saturating_add) <= MAX_EXAMPLE_TERMS).then(|| example.example()),
         verdict,
         sites: finding.sites,
         saving: finding.saving,
@@ -147,9 +151,27 @@ fn found_rule(fold: &Fold, example: &Fold, verdict: Verdict, finding: &Finding) 
 }
 
 /// The text of a `.rules` file with these rules.
+///
+/// An example that would not pass, with the default rules and without, is written as a comment. The variables of an
+/// example have no facts, so that is the case wherever a rule needs some.
 pub fn rule_file(rules: &[FoundRule]) -> String {
+    let (draft, mut failing) = (write_rules(rules, &[]), Vec::new());
+    for mut set in [RuleSet::default(), RuleSet::empty()] {
+        // Each rule has been read once already, when it was proved.
+        set.add(Source::new(DRAFT, draft.clone())).unwrap_or_default();
+        let optimizer = Optimizer::new(set);
+        let fails = |rule: &&Rule| {
+            rule.source().name() == DRAFT
+                && optimizer.rules().examples(rule).iter().any(|example| optimizer.run_example(example).is_err())
+        };
+        failing.extend(optimizer.rules().rules().filter(fails).map(|rule| rule.name().to_owned()));
+    }
+    write_rules(rules, &failing)
+}
+
+fn write_rules(rules: &[FoundRule], failing: &[String]) -> String {
     let mut file = String::from("; Found by `eggfold discover`. The rules that save most come first.\n");
-    for FoundRule { name, text, verdict, sites, saving, .. } in rules {
+    for FoundRule { name, text, example, verdict, sites, saving, .. } in rules {
         let _ = write!(file, "\n; Saves {saving} at {sites} place{}.", if *sites == 1 { "" } else { "s" });
         let _ = match verdict {
             Verdict::Tested { tested, untested, .. } => {
@@ -160,6 +182,9 @@ pub fn rule_file(rules: &[FoundRule]) -> String {
             _ => write!(file, " Proved."),
         };
         let _ = writeln!(file, "\n{name}: {text}");
+        if let Some(example) = example {
+            let _ = writeln!(file, "  {}example {example}", if failing.contains(name) { "; " } else { "" });
+        }
     }
     file
 }
