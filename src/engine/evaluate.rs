@@ -9,19 +9,23 @@ use super::session::{Context, Session};
 use crate::ir::{
     Constant, Detail, Domain, Flags, FloatFormat, Function, Instruction, Int, Intrinsic, Op, Shape, Type, Value,
 };
-use crate::rules::{Head, Root, TermKind};
+use crate::rules::{Head, Outline, Reach, Root, TermKind};
 use crate::semantics::{Environment, FloatControl};
 
 impl Context<'_> {
     /// Whether the rules evaluate operators on constants. Addition stands for them all.
     pub fn evaluates(&self) -> bool {
         let rules = &self.settings.rules;
-        let heads = [0, 1].map(|_| SmallVec::from_slice(&[Head::of_constant(&Constant::Zero)]));
-        rules.group(Root::Op(Op::Add), false).is_some_and(|group| {
-            let mut patterns =
-                group.candidates(&heads, crate::rules::Reach::All).into_iter().filter_map(|(id, _)| rules.pattern(id));
-            patterns.any(|pattern| matches!(pattern.rule[pattern.rule.right].kind, TermKind::Evaluate))
-        })
+        let operands =
+            [0, 1].map(|_| Outline { heads: SmallVec::from_slice(&[Head::of_constant(&Constant::Zero)]), below: 0 });
+        let mut evaluates = false;
+        rules.groups(Root::Op(Op::Add), Reach::Direct, false).for_each(|group| {
+            group.candidates(&operands, |entry| {
+                evaluates |=
+                    rules.rule(entry.id).is_some_and(|rule| matches!(rule[rule.right].kind, TermKind::Evaluate));
+            });
+        });
+        evaluates
     }
 
     /// Folds the constant expressions among a function's operands. Returns whether any changed.

@@ -236,9 +236,9 @@ impl Graph {
         let node = self.normalized(node);
         let id = self.egraph.add_uncanonical(node);
         if usize::from(id) == self.infos.len() {
-            let operands: SmallVec<[Facts; 3]> = node.operands().iter().map(|&operand| *self.facts(operand)).collect();
+            let operands = node.slots.map(|operand| *self.facts(operand));
             let height = node.operands().iter().map(|&operand| self.info(operand).height).max().unwrap_or(0) + 1;
-            let facts = self.transfer(&node, &operands);
+            let facts = self.transfer(&node, &operands[..node.arity.into()]);
             self.infos.push(NodeInfo::new(facts, Head::of_op(node.op), height));
         }
         id

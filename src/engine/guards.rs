@@ -32,11 +32,8 @@ impl<'a> Session<'a> {
     /// Checks all that a match needs besides its shape. Says whether that took what is known only at this site.
     pub fn conditions_hold(&self, matched: &Match<'a>) -> Option<bool> {
         let (rule, evaluator) = (matched.rule(), self.evaluator(matched));
-        let is_computed = |term: TermId| {
-            rule[term].is_constant && !matches!(rule[term].kind, TermKind::Variable(_) | TermKind::Literal(_))
-        };
         let agrees = |term: TermId| evaluator.compute(term).as_ref() == self.as_constant(matched.node(term));
-        let holds = matched.pattern.steps[1..].iter().all(|step| !is_computed(step.term) || agrees(step.term))
+        let holds = matched.pattern.computed.iter().all(|&term| agrees(term))
             && rule.guards.iter().all(|&guard| evaluator.holds(guard))
             && rule.required.iter().all(|&term| evaluator.operand(term).is_some())
             && (!matches!(rule[rule.right].kind, TermKind::Known) || evaluator.compute(rule.right).is_some())

@@ -8,9 +8,12 @@ use smallvec::SmallVec;
 use super::graph::{Forms, Node};
 use super::session::Session;
 use crate::facts::{Facts, Orders, flags_that_hold};
-use crate::ir::{Constant, Flags, FloatFormat, Op, Shape, Type, Value};
+use crate::ir::{Flags, FloatFormat, Op, Shape, Type, Value};
 use crate::rules::primitives::string_at;
-use crate::rules::{Group, Heads, Literal, Pattern, Reach, Rule, Term, TermId, TermKind, TypeId, Typing, VariableKind};
+use crate::rules::{
+    HeadSet, Literal, Outline, Pattern, Reach, Root, Rule, Step, Term, TermId, TermKind, Test, TypeId, Typing,
+    VariableKind,
+};
 use crate::target::library::CFunction;
 
 /// How many ways of matching one rule at one node are kept.
@@ -45,9 +48,9 @@ impl Grounds {
 pub struct Match<'a> {
     pub pattern: &'a Pattern,
     /// By term. Only those of matched terms mean anything.
-    pub nodes: SmallVec<[Id; 24]>,
+    pub nodes: Vec<Id>,
     /// By type variable.
-    pub types: SmallVec<[Type; 6]>,
+    pub types: Vec<Type>,
     pub grounds: Grounds,
     /// The instruction, if the rule is about a call, load, store or freeze.
     pub site: Option<Value>,
@@ -79,19 +82,28 @@ pub struct Subject<'s> {
     pub reach: Reach,
 }
 
+/// The tables of an [`Attempt`], kept from one to the next.
+#[derive(Debug, Default)]
+pub struct Scratch {
+    nodes: Vec<Id>,
+    types: Vec<Type>,
+    /// The nodes that the steps look at.
+    slots: Vec<Id>,
+    /// The forms of the nodes in `listed`, each with whether it is equal to its node. Many rules look at the same few.
+    forms: Vec<(Id, bool)>,
+    listed: Vec<(Id, Range<usize>)>,
+    candidates: Vec<(u32, bool)>,
+}
+
 /// One attempt to match one rule, by backtracking over the forms of each operand.
 struct Attempt<'s, 'a> {
     session: &'s Session<'a>,
     state: Match<'a>,
-    /// By step, the node that it looks at.
-    slots: SmallVec<[Id; 16]>,
+    scratch: &'s mut Scratch,
     found: &'s mut Vec<Match<'a>>,
-    /// The length of `found` at which this attempt ends.
-    enough: usize,
+    /// How many more matches are kept, and how many more nodes looked at.
+    matches_left: usize,
     steps_left: u32,
-    /// The forms of the nodes in `listed`, each with whether it is equal to its node. Many rules look at the same few.
-    forms: SmallVec<[(Id, bool); 32]>,
-    listed: SmallVec<[(Id, Range<usize>); 8]>,
 }
 
 impl<'a> Session<'a> {
@@ -123,22 +135,26 @@ impl<'a> Session<'a> {
                 && !(self.graph.null_is_valid && trusts_null())
     }
 
-    /// Adds each match of the group's rules at `subject` to `found`.
-    pub fn find_matches(&self, group: &Group, subject: &Subject, found: &mut Vec<Match<'a>>) {
-        let mut heads: [Heads; 3] = Default::default();
-        for (heads, &operand) in heads.iter_mut().zip(subject.operands) {
-            match self.graph.has_edges(operand) {
-                true => heads.extend(self.visible_forms(operand).iter().map(|form| self.graph.info(form.id).head)),
-                false => heads.push(self.graph.info(operand).head),
-            }
+    /// Adds each match of the rules that start from `root` at `subject` to `found`.
+    pub fn find_matches(&self, root: Root, subject: &Subject, found: &mut Vec<Match<'a>>) {
+        let mut groups = self.groups(root, subject.reach).peekable();
+        if groups.peek().is_none() {
+            return;
         }
-        let candidates = group.candidates(&heads[..subject.operands.len().min(3)], subject.reach);
-        let mut patterns = candidates
-            .iter()
-            .filter_map(|&(id, swapped)| Some((self.context.settings.rules.pattern(id)?, swapped)))
-            .peekable();
-        let Some(&(pattern, _)) = patterns.peek() else { return };
-        let (nodes, types) = (SmallVec::from_buf([Id::default(); _]), SmallVec::from_buf([Type::VOID; _]));
+        let mut outlines: [Outline; 3] = Default::default();
+        outlines.iter_mut().zip(subject.operands).for_each(|(outline, &operand)| self.outline(operand, outline));
+        let scratch = &mut *self.scratch.borrow_mut();
+        scratch.candidates.clear();
+        for group in groups {
+            group.candidates(&outlines[..subject.operands.len().min(3)], |entry| {
+                scratch.candidates.push((entry.id, entry.swapped))
+            });
+        }
+        let rules = &self.context.settings.rules;
+        let Some(pattern) = scratch.candidates.iter().find_map(|&(id, _)| rules.pattern(id)) else { return };
+        scratch.forms.clear();
+        scratch.listed.clear();
+        let (nodes, types) = (std::mem::take(&mut scratch.nodes), std::mem::take(&mut scratch.types));
         let state = Match {
             pattern,
             nodes,
@@ -148,42 +164,53 @@ impl<'a> Session<'a> {
             event: 0,
             sees_scope: subject.sees_scope,
         };
-        let slots = SmallVec::from_buf([Id::default(); _]);
-        let mut attempt = Attempt {
-            session: self,
-            state,
-            slots,
-            found,
-            enough: 0,
-            steps_left: 0,
-            forms: SmallVec::new(),
-            listed: SmallVec::new(),
+        let mut attempt = Attempt { session: self, state, scratch, found, matches_left: 0, steps_left: 0 };
+        for index in 0..attempt.scratch.candidates.len() {
+            let (id, swapped) = attempt.scratch.candidates[index];
+            rules.pattern(id).into_iter().for_each(|pattern| attempt.start(pattern, subject, swapped));
+        }
+        (attempt.scratch.nodes, attempt.scratch.types) = (attempt.state.nodes, attempt.state.types);
+    }
+
+    /// Fills in what the index looks at of one operand.
+    pub fn outline(&self, id: Id, outline: &mut Outline) {
+        let graph = &self.graph;
+        let heads_of =
+            |&inner: &Id| if graph.has_edges(inner) { HeadSet::MAX } else { graph.info(inner).head.as_set() };
+        let mut add = |form: Id| {
+            outline.heads.push(graph.info(form).head);
+            outline.below |= graph.node(form).operands().iter().map(heads_of).fold(0, |all, heads| all | heads);
         };
-        patterns.for_each(|(pattern, swapped)| attempt.start(pattern, subject, swapped));
+        if graph.has_edges(id) { self.visible_forms(id).iter().for_each(|form| add(form.id)) } else { add(id) }
     }
 }
 
 impl<'a> Attempt<'_, 'a> {
     fn start(&mut self, pattern: &'a Pattern, subject: &Subject, swapped: bool) {
-        let rule = &pattern.rule;
+        let (rule, root) = (&pattern.rule, &pattern.steps[0]);
         self.state.pattern = pattern;
-        grow(&mut self.state.nodes, rule.terms.len(), Id::default());
-        grow(&mut self.state.types, rule.types.len(), Type::VOID);
-        grow(&mut self.slots, pattern.steps.len(), Id::default());
-        (self.enough, self.steps_left) = (self.found.len() + MATCHES_PER_RULE, STEPS_PER_RULE);
-        let operands = if matches!(rule[rule.left].kind, TermKind::Variable(_)) { &[] } else { subject.operands };
-        if !takes(&rule[rule.left], operands.len()) || !self.bind_type(0, subject.ty) {
+        // A rule has no more types than terms.
+        let room = rule.terms.len().max(pattern.slots.into());
+        if self.state.nodes.len() < room {
+            self.state.nodes.resize(room, Id::default());
+            self.state.types.resize(room, Type::VOID);
+            self.scratch.slots.resize(room, Id::default());
+        }
+        (self.matches_left, self.steps_left) = (MATCHES_PER_RULE, STEPS_PER_RULE);
+        if root.test == Test::Call && !takes(&rule[rule.left], subject.operands.len())
+            || !self.bind_type(root, subject.ty)
+        {
             return;
         }
         self.state.nodes[usize::from(rule.left)] = subject.id;
         if let Some(grounds) = self.with_flags(rule.left, subject.op, subject.flags, subject.id, Grounds::NONE) {
-            self.descend(0, operands, swapped, grounds);
+            self.descend(0, subject.operands, swapped, grounds);
         }
     }
 
-    #[inline]
-    fn bind_type(&mut self, position: usize, ty: Type) -> bool {
-        match self.state.pattern.steps[position].typing {
+    #[inline(always)]
+    fn bind_type(&mut self, step: &Step, ty: Type) -> bool {
+        match step.typing {
             Typing::Implied => true,
             Typing::Same(variable) => self.state.types[usize::from(variable)] == ty,
             Typing::Binds(variable, admits_integers) => {
@@ -195,13 +222,13 @@ impl<'a> Attempt<'_, 'a> {
 
     /// Where the forms of a node are listed.
     fn forms_of(&mut self, id: Id) -> Range<usize> {
-        if let Some((_, range)) = self.listed.iter().find(|listed| listed.0 == id) {
+        if let Some((_, range)) = self.scratch.listed.iter().find(|listed| listed.0 == id) {
             return range.clone();
         }
-        let start = self.forms.len();
-        self.forms.extend(self.session.visible_forms(id).iter().map(|form| (form.id, form.is_equal)));
-        self.listed.push((id, start..self.forms.len()));
-        start..self.forms.len()
+        let start = self.scratch.forms.len();
+        self.scratch.forms.extend(self.session.visible_forms(id).iter().map(|form| (form.id, form.is_equal)));
+        self.scratch.listed.push((id, start..self.scratch.forms.len()));
+        start..self.scratch.forms.len()
     }
 
     fn admits(&self, variable: TypeId, ty: Type) -> bool {
@@ -265,52 +292,64 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     /// Goes on with the operands of the term at `position`.
+    #[inline(always)]
     fn descend(&mut self, position: usize, operands: &[Id], swapped: bool, grounds: Grounds) {
-        for (index, &step) in self.state.pattern.steps[position].operands.iter().enumerate() {
-            self.slots[usize::from(step)] = operands[if swapped && index < 2 { 1 - index } else { index }];
+        let Range { start, end } = self.state.pattern.steps[position].operands;
+        let slots = &mut self.scratch.slots[start.into()..end.into()];
+        match (&mut *slots, operands) {
+            ([first, second], &[a, b]) => (*first, *second) = (a, b),
+            _ => slots.iter_mut().zip(operands).for_each(|(slot, &operand)| *slot = operand),
+        }
+        if swapped {
+            slots.swap(0, 1);
         }
         self.step(position + 1, grounds);
     }
 
-    fn step(&mut self, position: usize, grounds: Grounds) {
-        let Some(step) = self.state.pattern.steps.get(position) else { return self.finish(grounds) };
-        if Some(step.term) == self.state.pattern.rule.earlier {
-            return self.earlier(position, grounds);
-        }
-        let (graph, id) = (&self.session.graph, self.slots[position]);
-        if self.steps_left == 0 || self.found.len() == self.enough || !self.bind_type(position, graph.node(id).ty) {
+    /// Runs the steps from `position` on. It calls itself only where there is a choice to come back to.
+    fn step(&mut self, mut position: usize, grounds: Grounds) {
+        let (graph, pattern) = (&self.session.graph, self.state.pattern);
+        if self.steps_left == 0 || self.matches_left == 0 {
             return;
         }
         self.steps_left -= 1;
-        if step.is_repeat {
-            return self.repeat(position, id, grounds);
+        while let Some(step) = pattern.steps.get(position) {
+            if step.test == Test::Earlier {
+                return self.earlier(position, grounds);
+            }
+            let id = self.scratch.slots[usize::from(step.slot)];
+            if step.typing != Typing::Implied && !self.bind_type(step, graph.node(id).ty) {
+                return;
+            }
+            match step.test {
+                Test::Bind => self.state.nodes[usize::from(step.term)] = id,
+                Test::Repeat if self.state.node(step.term) == id => {}
+                Test::Repeat => return self.repeat(position, id, grounds),
+                _ if graph.has_edges(id) => {
+                    for index in self.forms_of(id) {
+                        let (id, is_equal) = self.scratch.forms[index];
+                        self.form(position, id, Grounds { is_exact: grounds.is_exact && is_equal, ..grounds });
+                    }
+                    return;
+                }
+                Test::Number if graph.info(id).head.is_number() => self.state.nodes[usize::from(step.term)] = id,
+                _ => return self.form(position, id, grounds),
+            }
+            position += 1;
         }
-        if matches!(self.state.pattern.rule[step.term].kind, TermKind::Variable(VariableKind::Value)) {
-            self.state.nodes[usize::from(step.term)] = id;
-            return self.step(position + 1, grounds);
-        }
-        if !graph.has_edges(id) {
-            return self.form(position, id, grounds);
-        }
-        for index in self.forms_of(id) {
-            let (id, is_equal) = self.forms[index];
-            self.form(position, id, Grounds { is_exact: grounds.is_exact && is_equal, ..grounds });
-        }
+        self.finish(grounds);
     }
 
     /// A variable that appears again is bound to a form that both of its operands have.
     fn repeat(&mut self, position: usize, id: Id, grounds: Grounds) {
         let (graph, term) = (&self.session.graph, self.state.pattern.steps[position].term);
         let bound = self.state.node(term);
-        if bound == id {
-            return self.step(position + 1, grounds);
-        }
         if !graph.has_edges(bound) && !graph.has_edges(id) {
             return;
         }
         let is_variable = matches!(self.state.pattern.rule[term].kind, TermKind::Variable(VariableKind::Value));
         let (earlier, later) = (self.forms_of(bound), self.forms_of(id));
-        let (earlier, later) = (&self.forms[earlier], &self.forms[later]);
+        let (earlier, later) = (&self.scratch.forms[earlier], &self.scratch.forms[later]);
         let earlier = if is_variable { earlier } else { &earlier[..1] };
         let common = earlier.iter().find_map(|a| later.iter().find(|b| a.0 == b.0).map(|b| (a.0, a.1 && b.1)));
         if let Some((common, is_equal)) = common {
@@ -321,36 +360,49 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     /// Tries the term at `position` on one form.
+    #[inline]
     fn form(&mut self, position: usize, id: Id, grounds: Grounds) {
         let Pattern { rule, steps, .. } = self.state.pattern;
-        let (term, node) = (steps[position].term, self.session.graph.node(id));
-        self.state.nodes[usize::from(term)] = id;
-        match rule[term].kind {
-            _ if rule[term].is_constant => {
-                let Some(constant) = self.session.as_constant(id) else { return };
-                let fits = match &rule[term].kind {
-                    TermKind::Variable(VariableKind::Constant) => true,
-                    TermKind::Literal(Literal::Text(text)) => {
-                        string_at(&self.session.environment, constant).is_some_and(|found| *found == **text)
-                    }
-                    TermKind::Literal(literal) => literal.constant(node.ty).as_ref() == Some(constant),
-                    _ => matches!(constant, Constant::Bits(_)),
-                };
-                if fits {
-                    self.step(position + 1, grounds);
+        let (Step { term, test, .. }, node) = (&steps[position], self.session.graph.node(id));
+        self.state.nodes[usize::from(*term)] = id;
+        match *test {
+            Test::Op(op, mirror) if node.op == op || Some(node.op) == mirror => {
+                self.operator(position, id, node, (node.op == op, Some(node.op) == mirror), grounds)
+            }
+            Test::Number if self.session.graph.info(id).head.is_number() => self.step(position + 1, grounds),
+            Test::Constant if node.op == Op::Constant && self.is_constant(&rule[*term].kind, id) => {
+                self.step(position + 1, grounds)
+            }
+            Test::Call => {
+                if let TermKind::Call { function, .. } = rule[*term].kind {
+                    self.call(position, function, id, grounds);
                 }
             }
-            TermKind::Op { op, .. } => self.operator(position, op, id, node, grounds),
-            TermKind::Call { function, .. } => self.call(position, function, id, grounds),
             _ => {}
         }
     }
 
-    fn operator(&mut self, position: usize, op: Op, id: Id, node: &Node, grounds: Grounds) {
-        let (as_written, swapped) = (node.op == op, node.op.swapped() == Some(op));
-        if !as_written && !swapped {
-            return;
+    /// Whether a constant is one that a literal or a `$` variable stands for.
+    fn is_constant(&self, kind: &TermKind, id: Id) -> bool {
+        let Some(constant) = self.session.as_constant(id) else { return false };
+        match kind {
+            TermKind::Literal(Literal::Text(text)) => {
+                string_at(&self.session.environment, constant).is_some_and(|found| *found == **text)
+            }
+            TermKind::Literal(Literal::Int(0)) => constant.bits().is_some_and(|bits| bits.is_zero()),
+            TermKind::Literal(literal) => literal.constant(self.session.graph.node(id).ty).as_ref() == Some(constant),
+            _ => true,
         }
+    }
+
+    fn operator(
+        &mut self,
+        position: usize,
+        id: Id,
+        node: &Node,
+        (as_written, swapped): (bool, bool),
+        grounds: Grounds,
+    ) {
         let term = self.state.pattern.steps[position].term;
         let Some(grounds) = self.with_flags(term, node.op, node.flags, id, grounds) else { return };
         if as_written {
@@ -388,7 +440,7 @@ impl<'a> Attempt<'_, 'a> {
         for index in rule[term].kind.root().into_iter().flat_map(|root| session.recent_events(root)) {
             let event = &session.memory.history.events[index];
             let (id, ty) = event.result.map_or((Id::default(), Type::VOID), |(_, id)| (id, session.graph.node(id).ty));
-            if takes(&rule[term], event.operands.len()) && self.bind_type(position, ty) {
+            if takes(&rule[term], event.operands.len()) && self.bind_type(&steps[position], ty) {
                 (self.state.event, self.state.nodes[usize::from(term)]) = (index, id);
                 self.descend(position, &event.operands, false, grounds);
             }
@@ -405,7 +457,10 @@ impl<'a> Attempt<'_, 'a> {
             && (self.state.rule().earlier.is_none() || self.session.still_holds(self.state.event))
         {
             self.state.grounds.is_local |= is_local;
-            self.found.push(self.state.clone());
+            let (nodes, types) =
+                (self.state.nodes[..rule.terms.len()].to_vec(), self.state.types[..rule.types.len()].to_vec());
+            self.found.push(Match { nodes, types, ..self.state });
+            self.matches_left -= 1;
         }
     }
 }
@@ -414,10 +469,4 @@ impl<'a> Attempt<'_, 'a> {
 fn takes(term: &Term, count: usize) -> bool {
     term.operands.len() == count
         || matches!(term.kind, TermKind::Call { rest: true, .. }) && term.operands.len() < count
-}
-
-fn grow<A: smallvec::Array<Item: Copy>>(list: &mut SmallVec<A>, length: usize, filler: A::Item) {
-    if list.len() < length {
-        list.resize(length, filler);
-    }
 }

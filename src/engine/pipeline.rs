@@ -7,8 +7,8 @@ use crate::Error;
 use crate::ir::{Edit, Function, Marks, Op, SymbolId};
 use crate::target::bpf;
 
-/// Another pass is made only if the last one changed one instruction in so many. Below that it would find next to nothing.
-const INSTRUCTIONS_PER_CHANGE: usize = 40;
+/// Another pass is made only if the last one changed about one instruction in so many. Below that it would find next to nothing.
+const INSTRUCTIONS_PER_CHANGE: usize = 12;
 
 impl Context<'_> {
     pub fn size(&self, function: &Function) -> Size {
@@ -124,7 +124,9 @@ impl Context<'_> {
                 progress.changed = true;
                 uses = function.sweep();
             }
-            if progress.unsettled * INSTRUCTIONS_PER_CHANGE < function.instruction_count() {
+            if progress.unsettled == 0
+                || (progress.unsettled + 2) * INSTRUCTIONS_PER_CHANGE < function.instruction_count()
+            {
                 break;
             }
         }

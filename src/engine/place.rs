@@ -109,7 +109,8 @@ impl Session<'_> {
 
     /// Counts one use fewer of each value.
     pub fn release(&mut self, values: &[Value]) {
-        let mut pending = SmallVec::<[Value; 8]>::from_slice(values);
+        let mut pending = SmallVec::<[Value; 8]>::new();
+        values.iter().for_each(|&value| pending.push(value));
         while let Some(value) = pending.pop() {
             let value = self.function.resolve(value);
             let uses = self.placement.uses_mut(value);

@@ -133,17 +133,11 @@ impl<'a> Session<'a> {
         };
         let facts = self.scope.get(id).filter(|_| sees_scope).unwrap_or_else(|| self.graph.facts(id));
         let mut found = Vec::new();
-        if facts.constant().is_some()
-            && let Some(group) = self.group(Root::Known)
-        {
-            self.find_matches(group, &subject, &mut found);
+        if facts.constant().is_some() {
+            self.find_matches(Root::Known, &subject, &mut found);
         }
-        if found.is_empty()
-            && node.value().is_none()
-            && node.op != Op::Freeze
-            && let Some(group) = self.group(Root::Op(node.op))
-        {
-            self.find_matches(group, &subject, &mut found);
+        if found.is_empty() && node.value().is_none() && node.op != Op::Freeze {
+            self.find_matches(Root::Op(node.op), &subject, &mut found);
         }
         if found.is_empty() {
             return false;

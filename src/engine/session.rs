@@ -7,6 +7,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::graph::{Edge, Graph, Node};
+use super::matcher::Scratch;
 use super::memory::KnownMemory;
 use super::place::Placement;
 use super::report::{Report, RuleCounts, StopReason};
@@ -16,7 +17,7 @@ use crate::facts::{Definedness, Facts};
 use crate::ir::{
     AttachmentKind, BlockId, Cfg, Constant, Detail, Dominators, Function, Linkage, Marks, Module, Op, Type, Value,
 };
-use crate::rules::{Group, Head, Root};
+use crate::rules::{Group, Head, Reach, Root};
 use crate::semantics::Environment;
 use crate::target::library::Library;
 
@@ -79,6 +80,7 @@ pub struct Session<'a> {
     pub has_plain_pointers: bool,
     /// Whether the function is so small that every rule is tried everywhere.
     pub is_small: bool,
+    pub scratch: RefCell<Scratch>,
     pub scope: Scope,
     /// What would hold if a condition did. It is empty between guards.
     pub hypothesis: RefCell<Scope>,
@@ -120,6 +122,7 @@ impl<'a> Session<'a> {
             graph: Graph::new(size + 8, null_is_valid),
             has_plain_pointers: !null_is_valid && context.module.layout.is_integral(Type::PTR),
             is_small: size <= budget.small_function,
+            scratch: RefCell::default(),
             scope: Scope::default(),
             hypothesis: RefCell::default(),
             memory: KnownMemory::new(function),
@@ -147,9 +150,9 @@ impl<'a> Session<'a> {
         self.context.settings.engine == Engine::Greedy
     }
 
-    pub fn group(&self, root: Root) -> Option<&'a Group> {
+    pub fn groups(&self, root: Root, reach: Reach) -> impl Iterator<Item = &'a Group> + Clone + use<'a> {
         let settings = self.context.settings;
-        settings.rules.group(root, settings.effort == Effort::Max)
+        settings.rules.groups(root, reach, settings.effort == Effort::Max)
     }
 
     pub fn count(&mut self, rule: u32, update: impl FnOnce(&mut RuleCounts)) {

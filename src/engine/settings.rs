@@ -64,7 +64,7 @@ impl Budget {
                 nodes_per_instruction: 48,
                 nodes: 256,
                 growth: 2,
-                sideways_from: 6,
+                sideways_from: 8,
                 small_function: 16,
                 forms: 8,
                 rounds: 0,

@@ -90,6 +90,9 @@ impl Facts {
         let definedness = match constant {
             _ if constant.is_defined() => Definedness::Defined,
             Constant::Poison | Constant::Address { .. } => Definedness::NotUndef,
+            Constant::Members(lanes) if lanes.iter().all(|lane| lane.is_defined() || *lane == Constant::Poison) => {
+                Definedness::NotUndef
+            }
             _ => Definedness::Unknown,
         };
         Facts { definedness, ..facts }

@@ -31,15 +31,22 @@ impl Function {
     /// The one value that stands for a constant.
     pub fn constant(&mut self, ty: Type, constant: Constant) -> Value {
         let values = &mut self.values;
-        *self.constants.entry((ty, constant)).or_insert_with_key(|(_, constant)| {
-            values.push(Instruction::new(Op::Constant, ty, &[]).with_detail(Detail::Constant(constant.clone())));
+        let mut add = |constant: Constant| {
+            values.push(Instruction::new(Op::Constant, ty, &[]).with_detail(Detail::Constant(constant)));
             Value(values.len() as u32 - 1)
-        })
+        };
+        match constant.bits().and_then(Int::to_u64) {
+            Some(number) => *self.numbers.entry((ty, number)).or_insert_with(|| add(constant)),
+            None => *self.constants.entry((ty, constant)).or_insert_with_key(|key| add(key.1.clone())),
+        }
     }
 
     /// The value that stands for a constant, if the function has one.
     pub fn existing_constant(&self, ty: Type, constant: Constant) -> Option<Value> {
-        self.constants.get(&(ty, constant)).copied()
+        match constant.bits().and_then(Int::to_u64) {
+            Some(number) => self.numbers.get(&(ty, number)).copied(),
+            None => self.constants.get(&(ty, constant)).copied(),
+        }
     }
 
     /// A constant integer, or a splat of it.

@@ -164,13 +164,14 @@ pub struct Instruction {
 
 impl Instruction {
     /// An instruction with no flags, name or metadata.
+    #[inline]
     pub fn new(op: Op, ty: Type, operands: &[Value]) -> Instruction {
         Instruction {
             op,
             flags: Flags::empty(),
             ty,
             block: BlockId::ENTRY,
-            operands: SmallVec::from_slice(operands),
+            operands: if operands.is_empty() { SmallVec::new() } else { SmallVec::from_slice(operands) },
             targets: SmallVec::new(),
             detail: Detail::None,
             name: Name::None,
@@ -287,6 +288,8 @@ pub struct Function {
     pub outdated: bool,
     pub(super) values: Vec<Instruction>,
     pub(super) blocks: Vec<Block>,
+    /// The constants that fit a word, which are most and are quicker to look up, and then the others.
+    pub(super) numbers: HashMap<(Type, u64), Value>,
     pub(super) constants: HashMap<(Type, Constant), Value>,
     pub(super) holes: Vec<Span>,
     pub(super) attachments: Vec<Attachment>,
@@ -305,6 +308,7 @@ impl Function {
             outdated: false,
             values: Vec::new(),
             blocks: vec![Block::default()],
+            numbers: HashMap::new(),
             constants: HashMap::new(),
             holes: Vec::new(),
             attachments: Vec::new(),

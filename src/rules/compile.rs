@@ -88,11 +88,11 @@ pub struct Compiler<'f> {
     context: Context<'f>,
     file: &'f Arc<File>,
     item: &'f Item,
-    substitutions: SmallVec<[Substitution<'f>; 8]>,
+    substitutions: Vec<Substitution<'f>>,
     /// The scope that holds the family's names.
     family: Option<usize>,
     /// Variables, and the aliases that have been expanded.
-    names: SmallVec<[(&'f str, TermId); 8]>,
+    names: Vec<(&'f str, TermId)>,
     terms: Vec<Term>,
     pins: Vec<(TermId, Pin<'f>)>,
     /// The innermost tree of the rule itself, where errors inside definitions are reported.
@@ -100,6 +100,7 @@ pub struct Compiler<'f> {
     depth: usize,
     /// Whether a variable that has not been seen is a new one.
     binding: bool,
+    wants_types: bool,
 }
 
 /// `message`, and the candidate that `name` most likely meant.
@@ -132,7 +133,9 @@ impl<'f> Compiler<'f> {
             at: item.span,
             depth: 0,
             binding: true,
+            wants_types: true,
         };
+        compiler.substitutions.reserve(16);
         let mut rest = member;
         for family in &item.families {
             let (in_prelude, tree) = family.values[rest % family.values.len()];
@@ -166,7 +169,7 @@ impl<'f> Compiler<'f> {
     fn lookup(&self, name: &str, mut scope: Option<usize>) -> Option<Syntax<'f>> {
         loop {
             let substitution = &self.substitutions[scope?];
-            if substitution.name == name {
+            if substitution.name.as_bytes().last() == name.as_bytes().last() && substitution.name == name {
                 return Some(substitution.value);
             }
             scope = substitution.outer;
@@ -273,7 +276,7 @@ impl<'f> Compiler<'f> {
             false if syntax.is_list() => self.list(syntax, self.head(word, syntax.scope))?,
             false => self.atom(word, syntax)?,
         };
-        if let Some(pin) = pin {
+        if let Some(pin) = pin.filter(|_| self.wants_types) {
             let pin = match self.lookup(pin, syntax.scope) {
                 Some(value) if value.is_list() => Pin::Like(self.term(value)?),
                 _ => self.pin(self.word(pin, syntax.scope))?,
@@ -371,7 +374,8 @@ impl<'f> Compiler<'f> {
                 (!function.variadic).then_some(function.parameters.len()),
             )));
         }
-        if self.context.prelude.definitions.contains_key(name) {
+        // A definition hides a primitive of its name, so that a new primitive breaks no rule file.
+        if self.context.prelude.definitions.contains_key(name) || self.file.definitions.contains_key(name) {
             return Ok(None);
         }
         let form = FORMS.iter().find(|form| form.0 == name).map(|form| (form.1.clone(), form.2));
@@ -502,7 +506,8 @@ impl<'f> Compiler<'f> {
     /// The terms of the left side alone, untyped, with the root last. That is all that the index needs.
     pub fn left_side(mut self, reversed: bool) -> Result<Vec<Term>, Problem> {
         let Sides { left, right, .. } = self.item.sides;
-        self.terms.reserve(8);
+        self.terms.reserve(16);
+        self.wants_types = false;
         let root = self.term(self.own(if reversed { right } else { left }))?;
         self.terms.truncate(usize::from(root) + 1);
         Ok(self.terms)

@@ -3,6 +3,8 @@
 //! Rules are grouped by their root. Within a group, a bit set for each operand says which rules accept which
 //! [`Head`] there, so the time to find candidates hardly grows with the number of rules.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::term::{Literal, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
@@ -33,8 +35,25 @@ impl Head {
     const ANY: Head = Head(Head::FIRST_CONSTANT + 9);
     const COUNT: usize = Head::ANY.0 as usize + 1;
 
+    /// The bit that only the set for anything has.
+    const ALWAYS: HeadSet = 1 << 63;
+
+    /// The common operators and the constants each get a bit of their own.
+    pub fn as_set(self) -> HeadSet {
+        match self.0.checked_sub(Head::FIRST_CONSTANT) {
+            _ if self == Head::ANY => HeadSet::MAX,
+            Some(constant) => 1 << (54 + constant),
+            None if self == Head::of_op(Op::Argument) => 1 << 53,
+            None => 1 << (self.0 % 53),
+        }
+    }
+
     pub fn of_op(op: Op) -> Head {
         Head(op as u8)
+    }
+
+    pub fn is_number(self) -> bool {
+        (Head::ZERO.0..=Head::NUMBER.0).contains(&self.0)
     }
 
     pub fn of_constant(constant: &Constant) -> Head {
@@ -77,11 +96,30 @@ impl Head {
 #[derive(Clone, Debug)]
 pub struct Step {
     pub term: TermId,
-    /// The steps that look at its operands.
-    pub operands: SmallVec<[u16; 4]>,
-    /// Whether an earlier step has bound the term.
-    pub is_repeat: bool,
+    pub test: Test,
     pub typing: Typing,
+    /// Where the matcher finds the node to look at.
+    pub slot: u16,
+    /// Where it puts that node's operands for later steps.
+    pub operands: Range<u16>,
+}
+
+/// What a step asks of its node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Test {
+    /// Nothing: it binds a variable.
+    Bind,
+    /// To agree with what an earlier step has bound.
+    Repeat,
+    /// To have a form that is a number.
+    Number,
+    /// To have a form that is a constant, which the term may narrow down.
+    Constant,
+    /// To have a form with this operator, or with its mirror image.
+    Op(Op, Option<Op>),
+    Call,
+    /// It has no node, but is tried on recent events.
+    Earlier,
 }
 
 /// What a step has to do about the type of its node.
@@ -112,6 +150,10 @@ pub struct Pattern {
     pub merges: bool,
     /// Whether the right side has a `.keep`.
     pub keeps_flags: bool,
+    /// The terms on the left that are computed, and then compared with what they matched.
+    pub computed: Vec<TermId>,
+    /// How many slots the steps use.
+    pub slots: u16,
 }
 
 impl Pattern {
@@ -126,15 +168,16 @@ impl Pattern {
             .terms
             .iter()
             .any(|term| matches!(term.kind, TermKind::Op { keep: true, .. } | TermKind::Call { keep: true, .. }));
-        let mut pattern = Pattern { steps: Vec::with_capacity(8), merges, keeps_flags, rule };
-        pattern.add_step(pattern.rule.left, false);
+        let mut pattern =
+            Pattern { steps: Vec::with_capacity(8), merges, keeps_flags, computed: Vec::new(), slots: 1, rule };
+        pattern.add_step(pattern.rule.left, 0, false);
         if let Some(earlier) = pattern.rule.earlier {
-            pattern.add_step(earlier, false);
+            pattern.add_step(earlier, 0, false);
         }
         pattern
     }
 
-    fn add_step(&mut self, term: TermId, is_implied: bool) -> u16 {
+    fn add_step(&mut self, term: TermId, slot: u16, is_implied: bool) {
         let position = self.steps.len();
         let is_repeat = self.steps.iter().any(|step| step.term == term);
         let ty = self.rule[term].ty;
@@ -144,88 +187,126 @@ impl Pattern {
             true => Typing::Same(ty),
             false => Typing::Binds(ty, variable.domain.contains(Type::I32) && variable.scalar == Scalar::Free),
         };
-        self.steps.push(Step { term, operands: SmallVec::new(), is_repeat, typing });
-        if position == 0 || !is_repeat && !self.rule[term].is_constant {
-            let first_implied = match self.rule[term].kind {
-                TermKind::Op { op, .. } if matches!(op.shape(), Shape::Uniform(..)) => 0,
-                TermKind::Op { op, .. } if matches!(op.shape(), Shape::Compare(_) | Shape::Select) => 1,
-                _ => usize::MAX,
-            };
-            let operands = self.rule[term].operands.clone().into_iter().enumerate();
-            self.steps[position].operands =
-                operands.map(|(index, operand)| self.add_step(operand, index >= first_implied)).collect();
+        let Term { kind, operands, is_constant, .. } = &self.rule[term];
+        let test = match kind {
+            _ if Some(term) == self.rule.earlier && !is_repeat => Test::Earlier,
+            _ if is_repeat => Test::Repeat,
+            TermKind::Variable(VariableKind::Value) => Test::Bind,
+            TermKind::Variable(VariableKind::Constant) | TermKind::Literal(_) => Test::Constant,
+            _ if *is_constant && position > 0 => Test::Number,
+            TermKind::Op { op, .. } => Test::Op(*op, op.swapped()),
+            _ => Test::Call,
+        };
+        if test == Test::Number && !matches!(kind, TermKind::Variable(_)) {
+            self.computed.push(term);
         }
-        position as u16
+        let first_implied = match test {
+            Test::Op(op, _) if matches!(op.shape(), Shape::Uniform(..)) => 0,
+            Test::Op(op, _) if matches!(op.shape(), Shape::Compare(_) | Shape::Select) => 1,
+            _ => u16::MAX,
+        };
+        let operands =
+            if matches!(test, Test::Op(..) | Test::Call | Test::Earlier) { operands.clone() } else { SmallVec::new() };
+        let first = self.slots;
+        self.slots += operands.len() as u16;
+        self.steps.push(Step { term, test, typing, slot, operands: first..self.slots });
+        (0..).zip(operands).for_each(|(index, operand)| self.add_step(operand, first + index, index >= first_implied));
     }
 }
+
+/// A rule in a [`Group`].
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// Its position in its set.
+    pub id: u32,
+    /// Whether the node's first two operands are to be exchanged.
+    pub swapped: bool,
+    /// For the first two operands of the node, and the first two of each of those, the heads that could stand there.
+    deeper: [[HeadSet; 2]; 2],
+}
+
+/// What is seen of one operand of a node.
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    /// Those of its forms.
+    pub heads: Heads,
+    /// Those that the operands of its forms have.
+    pub below: HeadSet,
+}
+
+/// A set of heads, in which some share a bit.
+pub type HeadSet = u64;
 
 /// The rules that start from one kind of instruction.
 #[derive(Debug, Default)]
 pub struct Group {
-    /// The position of a rule in its set, and whether the node's first two operands are to be exchanged.
-    entries: Vec<(u32, bool)>,
+    entries: Vec<Entry>,
     /// For each word of entries, each operand and each head, which entries accept it.
     accepts: Vec<[[u64; Head::COUNT]; INDEXED_OPERANDS]>,
-    /// For each word of entries, which are sideways.
-    sideways: Vec<u64>,
 }
 
 impl Group {
     /// Adds a rule, given the terms of its left side with the root last.
-    pub fn add(&mut self, root: Root, id: u32, terms: &[Term], is_sideways: bool) {
+    pub fn add(&mut self, root: Root, id: u32, terms: &[Term]) {
         let Some((left, _)) = terms.split_last() else { return };
         let own = left.kind.root().unwrap_or(Root::Known);
         if own == root {
-            self.add_entry(id, false, terms, is_sideways);
+            self.add_entry(id, false, terms);
         }
         if matches!(own, Root::Op(op) if op.swapped().map(Root::Op) == Some(root)) {
-            self.add_entry(id, true, terms, is_sideways);
+            self.add_entry(id, true, terms);
         }
     }
 
-    fn add_entry(&mut self, id: u32, swapped: bool, terms: &[Term], is_sideways: bool) {
+    fn add_entry(&mut self, id: u32, swapped: bool, terms: &[Term]) {
         let (word, bit) = (self.entries.len() / 64, self.entries.len() % 64);
-        self.entries.push((id, swapped));
-        self.sideways.resize(word + 1, 0);
-        self.sideways[word] |= u64::from(is_sideways) << bit;
+        let root = &terms[terms.len() - 1];
+        let operand = |position: usize| {
+            root.operands
+                .get(if swapped && position < 2 { 1 - position } else { position })
+                .map(|&operand| &terms[usize::from(operand)])
+        };
+        let deeper = [0, 1].map(|position| {
+            let inner = operand(position).filter(|term| !term.is_constant && matches!(term.kind, TermKind::Op { .. }));
+            [0, 1].map(|index| {
+                let heads = inner
+                    .and_then(|inner| inner.operands.get(index))
+                    .map(|&term| Head::accepted_by(&terms[usize::from(term)]));
+                heads.map_or(HeadSet::MAX, |heads| heads.iter().fold(0, |set, head| set | head.as_set()))
+            })
+        });
+        self.entries.push(Entry { id, swapped, deeper });
         self.accepts.resize(word + 1, [[0; Head::COUNT]; INDEXED_OPERANDS]);
         for (position, row) in self.accepts[word].iter_mut().enumerate() {
-            let operand =
-                terms[terms.len() - 1].operands.get(if swapped && position < 2 { 1 - position } else { position });
-            for head in operand
-                .map_or_else(|| [Head::ANY][..].into(), |&operand| Head::accepted_by(&terms[usize::from(operand)]))
-            {
+            for head in operand(position).map_or_else(|| [Head::ANY][..].into(), Head::accepted_by) {
                 row[usize::from(head.0)] |= 1 << bit;
             }
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
-    /// The entries that accept, for each operand, one of its heads.
+    /// Calls `visit` on the entries that accept what is seen of each operand.
     #[inline]
-    pub fn candidates(&self, heads: &[Heads], reach: Reach) -> SmallVec<[(u32, bool); 32]> {
-        let mut found = SmallVec::new();
-        for ((rows, entries), &sideways) in self.accepts.iter().zip(self.entries.chunks(64)).zip(&self.sideways) {
-            let mut set = u64::MAX >> (64 - entries.len())
-                & match reach {
-                    Reach::Direct => !sideways,
-                    Reach::Sideways => sideways,
-                    Reach::All => u64::MAX,
+    pub fn candidates(&self, operands: &[Outline], mut visit: impl FnMut(&Entry)) {
+        let below = [0, 1].map(|position| operands.get(position).map_or(0, |operand| operand.below) | Head::ALWAYS);
+        for (rows, entries) in self.accepts.iter().zip(self.entries.chunks(64)) {
+            let mut set = u64::MAX >> (64 - entries.len());
+            for (row, operand) in rows.iter().zip(operands) {
+                let any = row[usize::from(Head::ANY.0)];
+                set &= match operand.heads.as_slice() {
+                    [only] => any | row[usize::from(only.0)],
+                    heads => heads.iter().fold(any, |set, head| set | row[usize::from(head.0)]),
                 };
-            for (row, heads) in rows.iter().zip(heads) {
-                set &= heads
-                    .as_slice()
-                    .iter()
-                    .fold(row[usize::from(Head::ANY.0)], |set, head| set | row[usize::from(head.0)]);
+                if set == 0 {
+                    break;
+                }
             }
             while set != 0 {
-                found.push(entries[set.trailing_zeros() as usize]);
+                let entry = &entries[set.trailing_zeros() as usize];
+                if entry.deeper.iter().zip(below).all(|(wanted, below)| wanted.iter().all(|heads| heads & below != 0)) {
+                    visit(entry);
+                }
                 set &= set - 1;
             }
         }
-        found
     }
 }

@@ -10,6 +10,6 @@ mod syntax;
 mod term;
 
 pub(crate) use compile::with_suggestion;
-pub(crate) use index::{Group, Head, Heads, Pattern, Reach, Typing};
+pub(crate) use index::{Group, Head, HeadSet, Outline, Pattern, Reach, Step, Test, Typing};
 pub use set::{DEFAULT_FILES, RuleSet};
 pub use term::{Literal, Modes, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, TypeVariable, VariableKind};

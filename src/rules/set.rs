@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use hashbrown::HashMap;
 
 use super::compile::{Compiler, Context, Problem};
-use super::index::{Group, Pattern};
+use super::index::{Group, Pattern, Reach};
 use super::primitives::Primitive;
 use super::syntax::{File, Item};
 use super::term::{Modes, Root, Rule};
@@ -31,12 +31,16 @@ struct Member {
     pattern: OnceLock<Option<Box<Pattern>>>,
 }
 
-/// The members that start from one kind of instruction, and their index at the default and at the maximum effort.
-#[derive(Debug, Default)]
-struct Shelf {
-    members: Vec<u32>,
-    groups: [OnceLock<Group>; 2],
+/// When a rule is tried.
+#[derive(Clone, Copy)]
+enum Tier {
+    Direct,
+    Sideways,
+    MaxEffort,
 }
+
+/// For each tier, the members that start from one kind of instruction, and their index once it has been needed.
+type Shelf = [(Vec<u32>, OnceLock<Group>); 3];
 
 /// The rules that an optimizer applies.
 ///
@@ -117,6 +121,11 @@ impl RuleSet {
                     .then(|| compiler.root(item.sides.right))
                     .flatten()
                     .filter(|&root| root != Root::Known);
+                let tier = match compiler.modes() {
+                    modes if modes.contains(Modes::MAX_EFFORT) => Tier::MaxEffort,
+                    modes if modes.intersects(Modes::SAVING | Modes::REUSE) => Tier::Sideways,
+                    _ => Tier::Direct,
+                };
                 drop(compiler);
                 for (root, reversed) in [(forwards, false), (backwards, true)] {
                     let Some(root) = root else { continue };
@@ -127,9 +136,10 @@ impl RuleSet {
                     };
                     let id = self.members.len() as u32;
                     for root in swapped.into_iter().chain([root]) {
-                        let shelf = self.shelf_mut(root);
-                        shelf.members.push(id);
-                        shelf.groups = Default::default();
+                        let (members, group) =
+                            &mut self.shelf_mut(root)[if reversed { Tier::MaxEffort } else { tier } as usize];
+                        members.push(id);
+                        group.take();
                     }
                     let file = self.files.len() as u32;
                     self.members.push(Member {
@@ -171,30 +181,34 @@ impl RuleSet {
         member.pattern.get_or_init(compile).as_deref()
     }
 
-    /// The index of the rules that start from `root`, if there are any.
-    pub(crate) fn group(&self, root: Root, max_effort: bool) -> Option<&Group> {
+    /// The indexes of the rules within reach that start from `root`.
+    pub(crate) fn groups(&self, root: Root, reach: Reach, max_effort: bool) -> impl Iterator<Item = &Group> + Clone {
         let shelf = match root {
-            Root::Op(op) => &self.shelves[op as usize],
-            Root::Known => &self.shelves[Op::ALL.len()],
-            Root::Call(name) => self.calls.get(name)?,
+            Root::Op(op) => Some(&self.shelves[op as usize]),
+            Root::Known => Some(&self.shelves[Op::ALL.len()]),
+            Root::Call(name) => self.calls.get(name),
         };
-        let group = shelf.groups[usize::from(max_effort)].get_or_init(|| {
-            let mut group = Group::default();
-            for &id in &shelf.members {
-                let member = &self.members[id as usize];
-                let Some(compiler) = self
-                    .compiler(member)
-                    .filter(|compiler| max_effort || !member.reversed && !compiler.modes().contains(Modes::MAX_EFFORT))
-                else {
-                    continue;
-                };
-                let is_sideways =
-                    compiler.modes().intersects(Modes::SAVING | Modes::REUSE | Modes::MAX_EFFORT) || member.reversed;
-                group.add(root, id, &compiler.left_side(member.reversed).unwrap_or_default(), is_sideways);
-            }
-            group
-        });
-        (!group.is_empty()).then_some(group)
+        let first = if reach == Reach::Sideways { Tier::Sideways } else { Tier::Direct };
+        let last = match reach {
+            Reach::Direct => Tier::Direct,
+            _ if max_effort => Tier::MaxEffort,
+            _ => Tier::Sideways,
+        };
+        let tiers = shelf.map_or(&[][..], |shelf| &shelf[first as usize..=last as usize]);
+        tiers
+            .iter()
+            .filter(|(members, _)| !members.is_empty())
+            .map(move |(members, group)| group.get_or_init(|| self.index(root, members)))
+    }
+
+    fn index(&self, root: Root, members: &[u32]) -> Group {
+        let mut group = Group::default();
+        for &id in members {
+            let member = &self.members[id as usize];
+            let terms = self.compiler(member).and_then(|compiler| compiler.left_side(member.reversed).ok());
+            group.add(root, id, &terms.unwrap_or_default());
+        }
+        group
     }
 
     /// The rule whose [`Rule::id`] is `id`.

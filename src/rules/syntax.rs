@@ -121,6 +121,7 @@ impl File {
         let (mut entries, mut open) = (Vec::new(), Vec::<usize>::new());
         let (mut entry_start, mut problem): (TreeId, Option<Problem>) = (0, None);
         let mut lexer = Token::lexer(text);
+        self.trees.reserve(text.len() / 3);
         loop {
             let token = lexer.next();
             let (span, next) = (Span::new(lexer.span().start, lexer.span().end), self.trees.len() as TreeId);
@@ -167,6 +168,7 @@ impl File {
         self.trees[id as usize]
     }
 
+    #[inline]
     pub fn text(&self, id: TreeId) -> &str {
         self.source.slice(self.tree(id).span)
     }

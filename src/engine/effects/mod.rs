@@ -17,7 +17,7 @@ pub use usage::Users;
 use super::matcher::Subject;
 use super::session::Session;
 use crate::ir::{Instruction, Int, Marks, Op, Value};
-use crate::rules::Root;
+use crate::rules::{Head, Outline, Reach, Root};
 
 /// How many times in a row what a rewrite made is rewritten again, so that rules which undo each other come to an end.
 const REWRITES_IN_A_ROW: u32 = 12;
@@ -38,6 +38,21 @@ impl Session<'_> {
         })
     }
 
+    /// Whether no rule can match a load or store. Most loads are like that, and are not worth a node for their address.
+    fn is_hopeless(&self, root: Root, site: Value) -> bool {
+        let (function, mut has_candidate) = (&*self.function, false);
+        let mut groups = self.groups(root, Reach::All);
+        let &[address] = &function[site].operands[..] else { return groups.next().is_none() };
+        let mut outline = Outline::default();
+        match self.known_node(address) {
+            Some(id) => self.outline(id, &mut outline),
+            None if matches!(function[address].op, Op::Constant | Op::Call) => return false,
+            None => outline.heads.push(Head::of_op(Op::Argument)),
+        }
+        groups.for_each(|group| group.candidates(std::slice::from_ref(&outline), |_| has_candidate = true));
+        !has_candidate
+    }
+
     /// The operands that a rule sees.
     fn pinned_operands(&self, value: Value) -> &[Value] {
         let instruction = &self.function[value];
@@ -52,9 +67,9 @@ impl Session<'_> {
     /// visit of the instruction is over.
     pub fn rewrite_pinned(&mut self, site: Value) -> bool {
         let Some(root) = self.pinned_root(site) else { return false };
-        let group = self.group(root).filter(|_| self.may_rewrite() && self.memory.history.depth < REWRITES_IN_A_ROW);
+        let may_fold = self.may_rewrite() && self.memory.history.depth < REWRITES_IN_A_ROW;
         let is_call = matches!(root, Root::Call(_));
-        if !is_call && group.is_none() {
+        if !is_call && (!may_fold || self.is_hopeless(root, site)) {
             return false;
         }
         if is_call && self.describe_library_call(site) {
@@ -64,7 +79,7 @@ impl Session<'_> {
         let operands: SmallVec<[Id; 4]> = values.iter().map(|&value| self.node_of(value)).collect();
         let &Instruction { op, flags, ty, .. } = &self.function[site];
         let mut found = Vec::new();
-        if let Some(group) = group {
+        if may_fold {
             let subject = Subject {
                 id: Id::default(),
                 op,
@@ -73,9 +88,9 @@ impl Session<'_> {
                 operands: &operands,
                 site: Some(site),
                 sees_scope: true,
-                reach: crate::rules::Reach::All,
+                reach: Reach::All,
             };
-            self.find_matches(group, &subject, &mut found);
+            self.find_matches(root, &subject, &mut found);
         }
         let cheapest = found.iter().filter_map(|matched| self.splice(matched, site)).min_by_key(|splice| splice.cost);
         let is_intrinsic = self.function[site].intrinsic().is_some();

@@ -59,12 +59,13 @@ impl Module {
         };
         let expected_values = body.range().len() / BYTES_PER_VALUE + signature.parameters.len() + 2;
         let mut function = Function::new(id);
-        function.values.reserve(expected_values);
+        function.values.reserve(expected_values + expected_values / 4 + 8);
         function.order.clear();
         function.order.reserve(expected_values / 4);
         function.blocks.reserve(expected_values / 4);
         function.attachments.reserve(expected_values / 2);
-        function.constants.reserve(expected_values.min(2048) / 4);
+        function.numbers.reserve(expected_values.min(2048) / 3 + 4);
+        function.constants.reserve(expected_values.min(2048) / 8);
         function.holes.reserve(expected_values);
         let scope = Scope { numbered: vec![None; expected_values * 2], ..Scope::default() };
         let mut reader = BodyParser {

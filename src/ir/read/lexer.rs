@@ -71,7 +71,7 @@ static CLASSES: [u8; 256] = {
 /// The first position from `at` on whose byte is not of a class.
 #[inline(always)]
 fn skip(text: &[u8], mut at: usize, class: u8) -> usize {
-    while text.get(at).is_some_and(|&byte| CLASSES[usize::from(byte)] & class != 0) {
+    while at < text.len() && CLASSES[usize::from(text[at])] & class != 0 {
         at += 1;
     }
     at
@@ -80,10 +80,10 @@ fn skip(text: &[u8], mut at: usize, class: u8) -> usize {
 /// The next token from `at` on, with its start and end.
 ///
 /// It is written by hand because reading is a quarter of the whole run, and a generated lexer took twice as long.
-#[inline]
+#[inline(always)]
 pub fn next_token(text: &[u8], mut at: usize) -> (Token, usize, usize) {
     loop {
-        at = skip(text, at, SPACE);
+        at += usize::from(text.get(at) == Some(&b' '));
         let Some(&first) = text.get(at) else { return (Token::End, at, at) };
         let single = |token| (token, at + 1);
         let (token, end) = match first {
@@ -102,6 +102,10 @@ pub fn next_token(text: &[u8], mut at: usize) -> (Token, usize, usize) {
             b'%' => named(text, at, Token::Local),
             b'@' => named(text, at, Token::Global),
             b'a'..=b'z' | b'A'..=b'Z' | b'_' => or_label(text, Token::Word, skip(text, at + 1, WORD)),
+            b' ' | b'\t' | b'\r' | b'\n' => {
+                at = skip(text, at + 1, SPACE);
+                continue;
+            }
             b';' => {
                 at += memchr::memchr(b'\n', &text[at..]).unwrap_or(text.len() - at);
                 continue;
@@ -113,7 +117,10 @@ pub fn next_token(text: &[u8], mut at: usize) -> (Token, usize, usize) {
                 }
                 None => single(Token::Invalid),
             },
-            b'0'..=b'9' | b'-' | b'+' => number(text, at),
+            b'0'..=b'9' | b'-' | b'+' => match skip(text, at, DIGIT) {
+                end if end > at && matches!(text.get(end), Some(b',' | b'\n' | b' ')) => (Token::Integer, end),
+                _ => number(text, at),
+            },
             _ => rare_token(text, at),
         };
         return (token, at, end);
@@ -123,6 +130,9 @@ pub fn next_token(text: &[u8], mut at: usize) -> (Token, usize, usize) {
 /// A token that ends at `end`, unless it goes on as a label.
 #[inline(always)]
 fn or_label(text: &[u8], token: Token, end: usize) -> (Token, usize) {
+    if !matches!(text.get(end), Some(b':' | b'-' | b'$' | b'.' | b'_' | b'a'..=b'z' | b'A'..=b'Z')) {
+        return (token, end);
+    }
     let name_end = skip(text, end, NAME);
     if text.get(name_end) == Some(&b':') { (Token::Label, name_end + 1) } else { (token, end) }
 }
@@ -140,6 +150,7 @@ fn named(text: &[u8], at: usize, token: Token) -> (Token, usize) {
     }
 }
 
+#[inline(never)]
 fn number(text: &[u8], at: usize) -> (Token, usize) {
     let digits = at + usize::from(!text[at].is_ascii_digit());
     let end = skip(text, digits, DIGIT);
@@ -158,6 +169,7 @@ fn number(text: &[u8], at: usize) -> (Token, usize) {
     or_label(text, token, end)
 }
 
+#[inline(never)]
 fn rare_token(text: &[u8], at: usize) -> (Token, usize) {
     let digits = skip(text, at + 1, DIGIT);
     match (text[at], digits > at + 1) {

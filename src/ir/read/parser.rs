@@ -45,6 +45,7 @@ impl<'m> Parser<'m> {
     }
 
     /// Moves on by one token, and returns the span of the one passed.
+    #[inline(never)]
     pub fn advance(&mut self) -> Span {
         self.previous = self.span;
         let (token, start, end) = next_token(self.bytes, self.span.end as usize);
@@ -64,6 +65,7 @@ impl<'m> Parser<'m> {
     }
 
     /// The token after the current one.
+    #[inline(never)]
     pub fn peek(&self) -> Token {
         next_token(self.bytes, self.span.end as usize).0
     }
@@ -75,6 +77,12 @@ impl<'m> Parser<'m> {
     /// The text of the current token.
     pub fn text(&self) -> &'m str {
         self.slice(self.span)
+    }
+
+    /// The bytes of the current token, which are quicker to get than its text.
+    #[inline(always)]
+    pub fn spelling(&self) -> &'m [u8] {
+        &self.bytes[self.span.range()]
     }
 
     /// The current word, or nothing if the token is not one.
@@ -98,7 +106,7 @@ impl<'m> Parser<'m> {
 
     #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        self.bytes[self.span.range()] == *word.as_bytes() && self.eat(Token::Word)
+        self.spelling() == word.as_bytes() && self.eat(Token::Word)
     }
 
     #[inline]

@@ -17,7 +17,25 @@ impl Parser<'_> {
     }
 
     /// Any type. A typed pointer is read as `ptr`.
+    #[inline]
     pub fn ty(&mut self) -> Result<Type> {
+        let common = match self.spelling() {
+            b"ptr" => Type::PTR,
+            b"i32" => Type::I32,
+            b"i64" => Type::I64,
+            b"i8" => Type::I8,
+            b"i1" => Type::BOOL,
+            _ => return self.any_type(),
+        };
+        // Before anything else it might be the start of a longer type.
+        if !matches!(self.remainder(), [b' ', b'%' | b'@' | b'-' | b'0'..=b'9' | b'n', ..] | [b',', ..]) {
+            return self.any_type();
+        }
+        self.advance();
+        Ok(common)
+    }
+
+    fn any_type(&mut self) -> Result<Type> {
         let mut ty = match Type::named(self.word()) {
             Some(simple) => {
                 self.advance();
@@ -47,10 +65,13 @@ impl Parser<'_> {
     }
 
     /// A type that a value can have.
+    #[inline]
     pub fn value_type(&mut self) -> Result<Type> {
         let start = self.span;
         let ty = self.ty()?;
-        if ty == Type::VOID || matches!(self.module.types.compound(ty), Some(Compound::Function { .. })) {
+        if ty == Type::VOID
+            || ty.kind() == Kind::Compound && matches!(self.module.types.compound(ty), Some(Compound::Function { .. }))
+        {
             return Err(self.error(start, format!("no value can have the type {}", self.module.type_name(ty))));
         }
         Ok(ty)
