@@ -37,7 +37,9 @@ impl Hunt<'_> {
             let evident = goal.evident_constants();
             self.scan(goal.shelf, 1, fuel / 4, |hunt, term| hunt.try_constants(goal, term, &evident));
             self.try_halves(goal, fuel / 4);
-            if goal.wishes.iter().all(|wish| wish.bits <= 1 || wish.bits == wish.care) {
+            // For a mere choice of two, a three-way comparison is one operator but more machine code.
+            let has = |bits: u64| goal.wishes.iter().any(|wish| wish.bits == bits);
+            if has(1) && has(mask(goal.width)) {
                 (1..self.bank.shelves.len())
                     .for_each(|shelf| self.try_pairs(goal, shelf, THREE_WAY, fuel / 8 / sources));
             }
