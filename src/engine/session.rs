@@ -61,6 +61,7 @@ pub struct Progress {
 pub struct Carried {
     graph: Graph,
     leaves: Vec<Option<Id>>,
+    fuel: usize,
 }
 
 /// One lowering of a function into a graph. The function's blocks and edges stay as they are while it lasts.
@@ -139,11 +140,11 @@ impl<'a> Session<'a> {
 
     /// Takes over the graph of the pass before, so that no rule is tried twice on one node.
     pub fn resume(&mut self, earlier: Carried) {
-        (self.graph, self.leaves) = (earlier.graph, earlier.leaves);
+        (self.graph, self.leaves, self.fuel) = (earlier.graph, earlier.leaves, earlier.fuel);
     }
 
     pub fn finish(self) -> Carried {
-        Carried { graph: self.graph, leaves: self.leaves }
+        Carried { graph: self.graph, leaves: self.leaves, fuel: self.fuel }
     }
 
     pub fn is_greedy(&self) -> bool {

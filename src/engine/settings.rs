@@ -62,8 +62,8 @@ impl Budget {
             Effort::Default => Budget {
                 depth: 4,
                 nodes_per_instruction: 48,
-                nodes: 256,
-                growth: 2,
+                nodes: 384,
+                growth: 1,
                 sideways_from: 8,
                 small_function: 16,
                 forms: 8,

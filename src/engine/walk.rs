@@ -199,7 +199,7 @@ impl Session<'_> {
                 |operand| is_private(operand) && (instruction.op != Op::Gep || self.function[*operand].op != Op::Gep),
             ));
         }
-        if freed >= needed { Reach::All } else { Reach::Direct }
+        if freed >= needed && self.fuel > 0 { Reach::All } else { Reach::Direct }
     }
 
     fn settle(&mut self, value: Value, id: Id) {
