@@ -144,6 +144,8 @@ impl Session<'_> {
     }
 
     fn visit_pure(&mut self, value: Value) {
+        // A large function gets few passes, so what saves now is taken now, and its users see the result.
+        let is_eager = self.is_greedy() || !self.is_small;
         let mut earlier_forms = SmallVec::<[Id; REWRITES_IN_A_ROW]>::new();
         loop {
             let id = self.lower(value);
@@ -158,8 +160,8 @@ impl Session<'_> {
                 && earlier_forms.len() < REWRITES_IN_A_ROW
                 && !earlier_forms.contains(&id);
             let mut choice =
-                if is_open && self.may_rewrite() { self.choose(value, id, &local, self.is_greedy()) } else { None };
-            if !self.is_greedy() && choice.as_ref().is_some_and(|choice| self.available(choice.form()).is_none()) {
+                if is_open && self.may_rewrite() { self.choose(value, id, &local, is_eager) } else { None };
+            if !is_eager && choice.as_ref().is_some_and(|choice| self.available(choice.form()).is_none()) {
                 // The other forms are about to be left behind, so they get their full price first.
                 choice = self.choose(value, id, &local, true).or(choice);
             }

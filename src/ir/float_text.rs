@@ -25,7 +25,7 @@ where
     if value.is_nan() {
         let dropped = DOUBLE_FRACTION - (F::PRECISION as u32 - 1);
         let infinity = if value.is_negative() { -F::INFINITY } else { F::INFINITY };
-        let payload = bits % (1 << DOUBLE_FRACTION) >> dropped;
+        let payload = (bits % (1 << DOUBLE_FRACTION)) >> dropped;
         return (bits.trailing_zeros() >= dropped).then(|| infinity.to_bits() | u128::from(payload));
     }
     let mut inexact = false;

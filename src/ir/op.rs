@@ -75,12 +75,12 @@ impl Flags {
     /// The fewest words that spell these flags.
     pub fn names(mut self) -> impl Iterator<Item = &'static str> {
         let candidates = if self.is_empty() { &[][..] } else { &Flags::SPELLINGS[..] };
-        candidates.iter().filter_map(move |&(name, flags)| {
-            self.contains(flags).then(|| {
-                self.remove(flags);
-                name
-            })
-        })
+        let is_next = move |&&(_, flags): &&(&str, Flags)| {
+            let is_left = self.contains(flags);
+            self -= if is_left { flags } else { Flags::empty() };
+            is_left
+        };
+        candidates.iter().filter(is_next).map(|&(name, _)| name)
     }
 }
 
