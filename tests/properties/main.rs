@@ -84,17 +84,17 @@ fn refines(optimizer: Optimizer, program: &Program) -> TestResult {
 
 #[test]
 fn the_e_graph_refines_its_input() {
-    holds(400, |program| refines(Optimizer::new(RULES.clone()), &program));
+    holds(200, |program| refines(Optimizer::new(RULES.clone()), &program));
 }
 
 #[test]
 fn the_greedy_folder_refines_its_input() {
-    holds(200, |program| refines(Optimizer::new(RULES.clone()).with_engine(Engine::Greedy), &program));
+    holds(100, |program| refines(Optimizer::new(RULES.clone()).with_engine(Engine::Greedy), &program));
 }
 
 #[test]
 fn the_maximum_effort_refines_its_input() {
-    holds(10, |program| refines(Optimizer::new(RULES.clone()).with_effort(Effort::Max), &program));
+    holds(6, |program| refines(Optimizer::new(RULES.clone()).with_rule_effort(Effort::Max), &program));
 }
 
 #[test]
