@@ -46,13 +46,8 @@ impl Session<'_> {
             self.progress.unsettled += usize::from(has_back_edge);
             return self.replace(phi, Some(only));
         }
-        let Some(mut facts) = self.phi_facts.remove(&phi) else { return };
-        let start = facts;
-        for (from, input) in self.live_inputs(phi) {
-            if self.dominators.position(from) >= self.dominators.position(self.block) && input != phi {
-                facts = facts.union(self.induction_facts(phi, &start, input));
-            }
-        }
+        let Some(forward) = self.phi_facts.remove(&phi) else { return };
+        let facts = self.with_back_edges(phi, forward);
         self.phi_facts.insert(phi, facts);
         if facts.constant().is_some() && self.function[phi].ty.is_int() {
             let id = self.node_of(phi);
@@ -87,13 +82,25 @@ impl Session<'_> {
         (is_above && is_no_worse()).then_some(only)
     }
 
-    /// What holds of the input on a back edge, which has not been visited, if it only steps the phi by a constant.
+    /// Adds the inputs on back edges, which have not been visited, to what holds of a phi's other inputs.
+    fn with_back_edges(&self, phi: Value, mut start: Facts) -> Facts {
+        let is_ahead = |from: BlockId| self.dominators.position(from) >= self.dominators.position(self.block);
+        let mut step = None;
+        for (_, input) in self.live_inputs(phi).filter(|&(from, input)| is_ahead(from) && input != phi) {
+            match self.function.as_constant(input) {
+                Some(constant) => start = start.union(Facts::of_constant(self.function[phi].ty, constant)),
+                // What one step preserves, another may not.
+                None if *step.get_or_insert(input) != input => return Facts::unknown(self.function[phi].ty),
+                None => {}
+            }
+        }
+        step.map_or(start, |step| start.union(self.induction_facts(phi, &start, step)))
+    }
+
+    /// What holds after any number of steps from `start`, if `input` only steps the phi by a constant.
     fn induction_facts(&self, phi: Value, start: &Facts, input: Value) -> Facts {
         let (function, unknown) = (&*self.function, Facts::unknown(self.function[phi].ty));
         let step = &function[input];
-        if let Some(constant) = function.as_constant(input) {
-            return Facts::of_constant(step.ty, constant);
-        }
         let amount = (step.op.is_pure() && step.operands.len() > 1 && function.operand(input, 0) == phi)
             .then(|| function.as_bits(function.operand(input, 1)));
         let Some(amount) = amount.flatten().filter(|_| unknown.width > 0) else { return unknown };

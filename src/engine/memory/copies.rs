@@ -3,7 +3,7 @@
 use super::alias::{Base, Location};
 use super::forward::Moment;
 use crate::engine::session::Session;
-use crate::ir::{AttachmentKind, Constant, Flags, Instruction, Int, Intrinsic, Memory, Op, Value};
+use crate::ir::{AttachmentKind, Constant, Flags, Instruction, Int, Intrinsic, Op, Value};
 
 /// How many of the newest bulk writes to one object are looked through.
 const SEARCHED_WRITES: usize = 4;
@@ -31,8 +31,7 @@ impl Session<'_> {
     fn last_bulk_write(&self, location: &Location, kind: Intrinsic) -> Option<BulkWrite> {
         let mut newest = self.memory.bulk_writes.get(&location.base)?.iter().rev().take(SEARCHED_WRITES);
         let write = *newest.find(|write| write.written.covers(location) && self.dominating(write.call).is_some())?;
-        let is_current =
-            || self.is_undisturbed(write.moment, |other| self.aliases().may_touch(other, location, Memory::WRITES));
+        let is_current = || self.is_unwritten(write.moment, location);
         (self.function[write.call].intrinsic() == Some(kind) && is_current()).then_some(write)
     }
 
@@ -63,7 +62,7 @@ impl Session<'_> {
         if !is_aligned
             || self.function[source].ty != self.function[self.function[call].operands[2]].ty
             || aliases.may_overlap(&original, &aliases.argument(call, 0))
-            || !self.is_undisturbed(earlier.moment, |other| aliases.may_touch(other, &original, Memory::WRITES))
+            || !self.is_unwritten(earlier.moment, &original)
         {
             return None;
         }

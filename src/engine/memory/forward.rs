@@ -1,5 +1,7 @@
 //! Forwarding: a load takes the value that a dominating access left there, if nothing in between may write it.
 
+use std::cell::Cell;
+
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
@@ -48,6 +50,8 @@ pub struct KnownMemory {
     extents: Vec<(u32, Option<u32>)>,
     entries: Vec<Entry>,
     newest: HashMap<Key, u32>,
+    /// Whether a search has followed a back edge.
+    went_around: Cell<bool>,
     pub(super) bulk_writes: HashMap<Base, SmallVec<[BulkWrite; 1]>>,
 }
 
@@ -98,6 +102,9 @@ impl Session<'_> {
         let mut pending = SmallVec::<[BlockId; 16]>::from_slice(&[self.block]);
         while let Some(block) = pending.pop() {
             for &from in self.cfg.predecessors(block).iter().filter(|_| block != since.block) {
+                memory
+                    .went_around
+                    .update(|earlier| earlier || self.dominators.position(from) >= self.dominators.position(block));
                 if seen.contains(&from) || !self.is_live(from, block) {
                     continue;
                 }
@@ -126,6 +133,20 @@ impl Session<'_> {
         true
     }
 
+    /// Whether nothing on any path from a dominating moment to now may write a location.
+    pub(super) fn is_unwritten(&self, since: Moment, location: &Location) -> bool {
+        let is_clear = |location: &Location| {
+            self.is_undisturbed(since, |write| self.aliases().may_touch(write, location, Memory::WRITES))
+        };
+        let has = |kind| location.access.is_some_and(|access| self.function.attachment(access, kind).is_some());
+        self.memory.went_around.set(false);
+        // An alias scope is opened anew on each turn of a loop, and says nothing of the writes of other turns.
+        is_clear(location)
+            && (!self.memory.went_around.get()
+                || !has(AttachmentKind::AliasScope) && !has(AttachmentKind::NoAlias)
+                || is_clear(&Location { access: None, ..*location }))
+    }
+
     fn may_write(&self, value: Value) -> bool {
         memory_effects(&self.function[value]).intersects(Memory::WRITES)
     }
@@ -152,9 +173,7 @@ impl Session<'_> {
     fn contents(&mut self, key: &Key, location: &Location, wanted: Option<Value>) -> Option<Value> {
         let entry = self.recall(key).filter(|entry| wanted.is_none_or(|wanted| wanted == entry.value))?;
         let aliases = self.aliases();
-        let is_current = aliases.is_unchanging(location)
-            || self.is_undisturbed(entry.moment, |write| aliases.may_touch(write, location, Memory::WRITES));
-        is_current.then_some(entry.value)
+        (aliases.is_unchanging(location) || self.is_unwritten(entry.moment, location)).then_some(entry.value)
     }
 
     /// Forwards to a load, store or call, and notes what it does to memory.
