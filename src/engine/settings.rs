@@ -73,14 +73,14 @@ impl Budget {
             },
             Effort::Max => Budget {
                 depth: 6,
-                nodes_per_instruction: 400,
-                nodes: 4000,
-                growth: 20,
+                nodes_per_instruction: 100,
+                nodes: 1000,
+                growth: 4,
                 sideways_from: 0,
                 small_function: usize::MAX,
                 forms: 24,
                 rounds: 3,
-                passes: 6,
+                passes: 3,
                 rewrites,
             },
         }

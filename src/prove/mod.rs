@@ -1,6 +1,6 @@
 //! Proving that rules and functions refine.
 //!
-//! A rule at given types, or a pair of functions, is lowered by [`model`] to a circuit over plain bits, in which
+//! A rule at given types, or a pair of functions, is lowered by `model` to a circuit over plain bits, in which
 //! poison, undef and provenance are explicit. The circuit is run on chosen inputs, and then given to an SMT solver.
 
 mod circuit;
