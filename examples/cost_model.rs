@@ -27,7 +27,7 @@ mul-two-bits: (mul ?x #c) => (add (shl ?x (cttz #c)) (shl ?x (cttz (and #c (sub 
 fn main() -> Result<(), Error> {
     let mut rules = RuleSet::empty();
     rules.add(Source::new("shifts.rules", RULES))?;
-    eggfold::prove::quick_check(&rules)?;
+    eggfold::prove::quick_check(rules.added_rules())?;
     let rules = Arc::new(rules);
     // The rule uses ?x twice, so it fires only where that is not undef.
     let product = term("(mul (freeze ?x) 10)")?;

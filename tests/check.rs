@@ -110,8 +110,9 @@ fn a_verdict_claims_no_more_than_was_shown() {
 
 #[test]
 fn a_counterexample_is_small_and_complete() {
-    let error = quick_check(&read("fine: (add ?x 0) => ?x\nhalve: (sdiv ?x 2) => (ashr ?x 1) if (ugt (width ?x) 2)"))
-        .unwrap_err();
+    let error =
+        quick_check(read("fine: (add ?x 0) => ?x\nhalve: (sdiv ?x 2) => (ashr ?x 1) if (ugt (width ?x) 2)").rules())
+            .unwrap_err();
     let [diagnostic] = error.diagnostics() else { panic!("{error}") };
     let expected =
         "`halve` is refuted: wrong value\n  counterexample:\n    ?x = i3 -1\n    before: i3 0\n    after:  i3 -1";

@@ -25,7 +25,7 @@ fn rules_are_right_unless_they_are_marked_wrong() {
         let optimizer = Optimizer::new(rules);
         let examples = optimizer.rules().rules().flat_map(|rule| optimizer.rules().examples(rule));
         examples.for_each(|example| optimizer.run_example(&example).unwrap());
-        let result = quick_check(optimizer.rules());
+        let result = quick_check(optimizer.rules().rules());
         assert_eq!(result.is_err(), info.contains(&"wrong"), "{text}\n{result:?}");
     }
 }

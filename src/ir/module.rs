@@ -38,7 +38,7 @@ pub enum Linkage {
 }
 
 /// The intrinsics that the optimizer tells apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs)]
 pub enum Intrinsic {
     /// One that is read as a pure operator.

@@ -9,7 +9,7 @@ use super::{Kind, Type};
 
 bitflags! {
     /// Promises and modes of an instruction. Dropping a promise always refines the instruction.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
     pub struct Flags: u32 {
         const INBOUNDS = 1 << 0;
         const NUSW = 1 << 1;
@@ -85,7 +85,7 @@ impl Flags {
 }
 
 /// A family of scalar types.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Domain {
     Int,
     Float,
@@ -151,7 +151,7 @@ macro_rules! operators {
         /// What a value is: an operator, an effect, a terminator, or an input.
         ///
         /// Each predicate and each modelled intrinsic is an operator of its own.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub enum Op { $($($(#[$doc])* $op,)*)* }
 
         impl Op {

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use super::Layout;
 
 /// A floating-point format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs)]
 pub enum FloatFormat {
     Half,
@@ -37,7 +37,7 @@ impl FloatFormat {
 }
 
 /// What a [`Type`] is, or what each lane of a vector is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs)]
 pub enum Kind {
     Void,
@@ -54,7 +54,7 @@ pub enum Kind {
 }
 
 /// An LLVM type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Type {
     kind: Kind,
     scalable: bool,

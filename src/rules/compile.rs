@@ -1,14 +1,13 @@
 //! From the trees of one rule to its terms: families and definitions are expanded, and names resolved.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 
 use super::checks::check_sides;
 use super::infer::{Pin, infer_types};
 use super::primitives::{self, Primitive};
+use super::stored::Origin;
 use super::syntax::{File, Item, MAX_NESTING, Sides, TreeId};
-use super::term::{Literal, Modes, Root, Rule, Term, TermId, TermKind, VariableKind};
+use super::term::{Literal, Modes, Rule, Term, TermId, TermKind, VariableKind};
 use crate::ir::{Flags, Intrinsic, Op, Type};
 use crate::target::library;
 use crate::{Diagnostic, Span};
@@ -86,7 +85,7 @@ pub struct Context<'f> {
 
 pub struct Compiler<'f> {
     context: Context<'f>,
-    file: &'f Arc<File>,
+    file: &'f File,
     item: &'f Item,
     substitutions: Vec<Substitution<'f>>,
     /// The scope that holds the family's names.
@@ -100,7 +99,6 @@ pub struct Compiler<'f> {
     depth: usize,
     /// Whether a variable that has not been seen is a new one.
     binding: bool,
-    wants_types: bool,
 }
 
 /// `message`, and the candidate that `name` most likely meant.
@@ -114,12 +112,7 @@ pub fn with_suggestion<'n>(message: String, name: &str, candidates: impl Iterato
 
 impl<'f> Compiler<'f> {
     /// A compiler for one member of an item's family.
-    pub fn new(
-        context: Context<'f>,
-        file: &'f Arc<File>,
-        item: &'f Item,
-        member: usize,
-    ) -> Result<Compiler<'f>, Problem> {
+    pub fn new(context: Context<'f>, file: &'f File, item: &'f Item, member: usize) -> Result<Compiler<'f>, Problem> {
         let (substitutions, names) = Default::default();
         let mut compiler = Compiler {
             context,
@@ -133,7 +126,6 @@ impl<'f> Compiler<'f> {
             at: item.span,
             depth: 0,
             binding: true,
-            wants_types: true,
         };
         compiler.substitutions.reserve(16);
         let mut rest = member;
@@ -219,29 +211,6 @@ impl<'f> Compiler<'f> {
         Ok(Some(Syntax { file, tree: body, scope }))
     }
 
-    /// What kind of instruction a side starts from, without compiling it.
-    pub fn root(&mut self, side: TreeId) -> Option<Root> {
-        let mut syntax = self.own(side);
-        for _ in 0..MAX_NESTING {
-            let mut children = syntax.children();
-            let Some(first) = children.next() else {
-                let name = split_pin(syntax.text()).0;
-                match self.lookup(name, syntax.scope).or_else(|| self.alias(name)) {
-                    Some(value) => syntax = value,
-                    None => return Some(Root::Known),
-                }
-                continue;
-            };
-            let operands: SmallVec<[Syntax; 4]> = children.collect();
-            let head = self.head(split_pin(first.text()).0, first.scope);
-            match self.operator(&head, &operands) {
-                Ok(Some((kind, _))) => return kind.root(),
-                _ => syntax = self.expand(head.name, syntax, &operands).ok()??,
-            }
-        }
-        None
-    }
-
     fn alias(&self, name: &str) -> Option<Syntax<'f>> {
         self.item.aliases.iter().find(|alias| self.file.text(alias.0) == name).map(|alias| self.own(alias.1))
     }
@@ -262,7 +231,7 @@ impl<'f> Compiler<'f> {
 
     fn term(&mut self, syntax: Syntax<'f>) -> Result<TermId, Problem> {
         let (outer, span) = (self.at, syntax.file.tree(syntax.tree).span);
-        if std::ptr::eq(syntax.file, &**self.file) && (self.item.span.start..self.item.span.end).contains(&span.start) {
+        if std::ptr::eq(syntax.file, self.file) && (self.item.span.start..self.item.span.end).contains(&span.start) {
             self.at = span;
         }
         self.depth += 1;
@@ -276,7 +245,7 @@ impl<'f> Compiler<'f> {
             false if syntax.is_list() => self.list(syntax, self.head(word, syntax.scope))?,
             false => self.atom(word, syntax)?,
         };
-        if let Some(pin) = pin.filter(|_| self.wants_types) {
+        if let Some(pin) = pin {
             let pin = match self.lookup(pin, syntax.scope) {
                 Some(value) if value.is_list() => Pin::Like(self.term(value)?),
                 _ => self.pin(self.word(pin, syntax.scope))?,
@@ -432,9 +401,8 @@ impl<'f> Compiler<'f> {
             return self.fail(with_suggestion(format!("`{flag}` is not a flag"), flag, flags));
         }
         let operators = Op::ALL.iter().filter(|op| op.is_pure()).map(|op| op.name());
-        let definitions = [&**self.file, self.context.prelude]
-            .into_iter()
-            .flat_map(|file| file.definitions.keys().map(String::as_str));
+        let definitions =
+            [self.file, self.context.prelude].into_iter().flat_map(|file| file.definitions.keys().map(String::as_str));
         let names = operators
             .chain(FORMS.map(|form| form.0))
             .chain(self.primitives().map(|primitive| primitive.name))
@@ -494,25 +462,6 @@ impl<'f> Compiler<'f> {
         term.operands.clone().into_iter().try_for_each(|operand| self.mark_matched(operand, false))
     }
 
-    /// The words after `with` that mean something.
-    pub fn modes(&self) -> Modes {
-        MODES
-            .iter()
-            .filter(|mode| self.item.modes.iter().any(|&word| self.file.text(word) == mode.0))
-            .map(|mode| mode.1)
-            .collect()
-    }
-
-    /// The terms of the left side alone, untyped, with the root last. That is all that the index needs.
-    pub fn left_side(mut self, reversed: bool) -> Result<Vec<Term>, Problem> {
-        let Sides { left, right, .. } = self.item.sides;
-        self.terms.reserve(16);
-        self.wants_types = false;
-        let root = self.term(self.own(if reversed { right } else { left }))?;
-        self.terms.truncate(usize::from(root) + 1);
-        Ok(self.terms)
-    }
-
     /// Compiles the rule itself, or one of its examples, which has no guards.
     pub fn compile(mut self, sides: Sides, reversed: bool, is_example: bool) -> Result<Rule, Problem> {
         let Item { name, span, .. } = *self.item;
@@ -536,11 +485,11 @@ impl<'f> Compiler<'f> {
                 "this variable stands only in a term that is computed, so nothing binds it".into(),
             ));
         }
-        let (file, both_ways, modes) = (self.file.clone(), sides.both_ways, Modes::empty());
+        let (origin, both_ways, modes) = (Origin::Added(self.file.source.clone()), sides.both_ways, Modes::empty());
         let (terms, types, guards, required, duplicated) = Default::default();
         let mut rule = Rule {
             id: 0,
-            file,
+            origin,
             name,
             member,
             span,

@@ -5,8 +5,10 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::stored::{Table, Word};
 use super::term::{Literal, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
 use crate::ir::{Constant, Op, Shape, Type};
 
@@ -93,7 +95,7 @@ impl Head {
 }
 
 /// One thing for the matcher to look at.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
     pub term: TermId,
     pub test: Test,
@@ -105,7 +107,7 @@ pub struct Step {
 }
 
 /// What a step asks of its node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Test {
     /// Nothing: it binds a variable.
     Bind,
@@ -123,7 +125,7 @@ pub enum Test {
 }
 
 /// What a step has to do about the type of its node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Typing {
     /// Nothing: well-typed code gives it the type of a node that has been looked at.
     Implied,
@@ -142,7 +144,7 @@ pub enum Reach {
 }
 
 /// A rule's left side as a list of steps, each term before its operands.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Pattern {
     pub rule: Rule,
     pub steps: Vec<Step>,
@@ -221,8 +223,6 @@ pub struct Entry {
     pub id: u32,
     /// Whether the node's first two operands are to be exchanged.
     pub swapped: bool,
-    /// For the first two operands of the node, and the first two of each of those, the heads that could stand there.
-    deeper: [[HeadSet; 2]; 2],
 }
 
 /// What is seen of one operand of a node.
@@ -238,11 +238,14 @@ pub struct Outline {
 pub type HeadSet = u64;
 
 /// The rules that start from one kind of instruction.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub struct Group {
-    entries: Vec<Entry>,
+    /// For each entry, its id times two plus `swapped`. Then, for the first two operands of the node and the first two
+    /// of each of those, the heads that could stand there.
+    entries: Table<5>,
     /// For each word of entries, each operand and each head, which entries accept it.
-    accepts: Vec<[[u64; Head::COUNT]; INDEXED_OPERANDS]>,
+    accepts: Table<{ Head::COUNT * INDEXED_OPERANDS }>,
 }
 
 impl Group {
@@ -259,14 +262,14 @@ impl Group {
     }
 
     fn add_entry(&mut self, id: u32, swapped: bool, terms: &[Term]) {
-        let (word, bit) = (self.entries.len() / 64, self.entries.len() % 64);
+        let (word, bit) = (self.entries.rows().len() / 64, self.entries.rows().len() % 64);
         let root = &terms[terms.len() - 1];
         let operand = |position: usize| {
             root.operands
                 .get(if swapped && position < 2 { 1 - position } else { position })
                 .map(|&operand| &terms[usize::from(operand)])
         };
-        let deeper = [0, 1].map(|position| {
+        let [[a, b], [c, d]] = [0, 1].map(|position| {
             let inner = operand(position).filter(|term| !term.is_constant && matches!(term.kind, TermKind::Op { .. }));
             [0, 1].map(|index| {
                 let heads = inner
@@ -275,11 +278,13 @@ impl Group {
                 heads.map_or(HeadSet::MAX, |heads| heads.iter().fold(0, |set, head| set | head.as_set()))
             })
         });
-        self.entries.push(Entry { id, swapped, deeper });
-        self.accepts.resize(word + 1, [[0; Head::COUNT]; INDEXED_OPERANDS]);
-        for (position, row) in self.accepts[word].iter_mut().enumerate() {
+        self.entries.push([u64::from(id) << 1 | u64::from(swapped), a, b, c, d]);
+        if bit == 0 {
+            self.accepts.push([0; _]);
+        }
+        for (position, row) in self.accepts.rows_mut()[word].chunks_mut(Head::COUNT).enumerate() {
             for head in operand(position).map_or_else(|| [Head::ANY][..].into(), Head::accepted_by) {
-                row[usize::from(head.0)] |= 1 << bit;
+                row[usize::from(head.0)][bit / 8] |= 1 << (bit % 8);
             }
         }
     }
@@ -288,22 +293,25 @@ impl Group {
     #[inline]
     pub fn candidates(&self, operands: &[Outline], mut visit: impl FnMut(&Entry)) {
         let below = [0, 1].map(|position| operands.get(position).map_or(0, |operand| operand.below) | Head::ALWAYS);
-        for (rows, entries) in self.accepts.iter().zip(self.entries.chunks(64)) {
+        for (rows, entries) in self.accepts.rows().iter().zip(self.entries.rows().chunks(64)) {
             let mut set = u64::MAX >> (64 - entries.len());
-            for (row, operand) in rows.iter().zip(operands) {
-                let any = row[usize::from(Head::ANY.0)];
+            for (row, operand) in rows.as_chunks::<{ Head::COUNT }>().0.iter().zip(operands) {
+                let accepting = |head: Head| u64::from_le_bytes(row[usize::from(head.0)]);
+                let any = accepting(Head::ANY);
                 set &= match operand.heads.as_slice() {
-                    [only] => any | row[usize::from(only.0)],
-                    heads => heads.iter().fold(any, |set, head| set | row[usize::from(head.0)]),
+                    &[only] => any | accepting(only),
+                    heads => heads.iter().fold(any, |set, &head| set | accepting(head)),
                 };
                 if set == 0 {
                     break;
                 }
             }
             while set != 0 {
-                let entry = &entries[set.trailing_zeros() as usize];
-                if entry.deeper.iter().zip(below).all(|(wanted, below)| wanted.iter().all(|heads| heads & below != 0)) {
-                    visit(entry);
+                let [id, a, b, c, d] = &entries[set.trailing_zeros() as usize];
+                let meets = |&heads: &Word, below| u64::from_le_bytes(heads) & below != 0;
+                if meets(a, below[0]) && meets(b, below[0]) && meets(c, below[1]) && meets(d, below[1]) {
+                    let id = u64::from_le_bytes(*id);
+                    visit(&Entry { id: (id >> 1) as u32, swapped: id & 1 == 1 });
                 }
                 set &= set - 1;
             }

@@ -2,14 +2,21 @@
 
 mod checks;
 mod compile;
+#[cfg(has_default_rules)]
+mod defaults;
 mod index;
 mod infer;
 pub mod primitives;
 mod set;
+mod stored;
 mod syntax;
 mod term;
 
 pub(crate) use compile::with_suggestion;
+#[cfg(has_default_rules)]
+pub use defaults::DEFAULT_FILES;
 pub(crate) use index::{Group, Head, HeadSet, Outline, Pattern, Reach, Step, Test, Typing};
-pub use set::{DEFAULT_FILES, RuleSet};
-pub use term::{Literal, Modes, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, TypeVariable, VariableKind};
+pub use set::RuleSet;
+pub use term::{
+    Literal, Modes, Root, Rule, Scalar, Static, Term, TermId, TermKind, TypeId, TypeVariable, VariableKind,
+};

@@ -1,6 +1,7 @@
 //! Reading a rule file into trees. What the words in them mean is for `compile` to say.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
 use logos::Logos;
@@ -79,7 +80,7 @@ impl Item {
 /// A rule file, read.
 #[derive(Debug)]
 pub struct File {
-    pub source: Source,
+    pub source: Arc<Source>,
     trees: Vec<Tree>,
     pub items: Vec<Item>,
     /// The head and body of each `def`.
@@ -96,6 +97,7 @@ fn is_keyword(text: &str) -> bool {
 impl File {
     /// Reads a file, going on after each error. It may use the lists of `prelude`.
     pub fn read(source: Source, prelude: Option<&File>, errors: &mut Vec<Diagnostic>) -> File {
+        let source = Arc::new(source);
         let mut file =
             File { source, trees: Vec::new(), items: Vec::new(), definitions: HashMap::new(), lists: HashMap::new() };
         let mut problems = Vec::new();

@@ -1,14 +1,14 @@
 //! Rules as the matcher and the prover see them: expanded, resolved and typed.
 
 use std::ops::Index;
-use std::sync::Arc;
 
 use bitflags::bitflags;
 use num_bigint::BigInt;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::primitives::Primitive;
-use super::syntax::File;
+use super::stored::{self, Origin};
 use crate::ir::{Constant, Domain, Flags, Int, Intrinsic, Op, Type};
 use crate::target::library::{CFunction, CType, Library};
 use crate::{Diagnostic, Source, Span};
@@ -18,8 +18,11 @@ pub type TermId = u16;
 /// A position in [`Rule::types`].
 pub type TypeId = u16;
 
+/// An entry of a fixed table. Spelled as a reference, `serde` would try to borrow it from its input.
+pub type Static<T> = &'static T;
+
 /// What a variable matches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum VariableKind {
     /// `?x`: any value.
     Value,
@@ -30,7 +33,7 @@ pub enum VariableKind {
 }
 
 /// A constant as a rule spells it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Literal {
     Int(i64),
@@ -67,7 +70,7 @@ impl Literal {
 }
 
 /// The head of a [`Term`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum TermKind {
     /// A variable. Every mention of it in a rule is the same term.
     Variable(VariableKind),
@@ -104,7 +107,8 @@ pub enum TermKind {
     /// `(call NAME ...)`.
     Call {
         /// The C function.
-        function: &'static CFunction,
+        #[serde(with = "stored::by_position")]
+        function: Static<CFunction>,
         /// Fast-math flags, as on an operator.
         flags: Flags,
         /// `.keep`, as on an operator.
@@ -125,11 +129,11 @@ pub enum TermKind {
     /// `(instead CALL)`: the result of this call, which is made in place of the one that the rule comes `after`.
     Instead,
     /// A function that Rust supplies. If it has no answer, the rule does not fire.
-    Primitive(&'static Primitive),
+    Primitive(#[serde(with = "stored::by_position")] Static<Primitive>),
 }
 
 /// A node of a rule.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Term {
     /// Its head.
     pub kind: TermKind,
@@ -146,7 +150,7 @@ pub struct Term {
 }
 
 /// What is known of each lane of a [`TypeVariable`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scalar {
     /// Whatever the left side matches.
     Free,
@@ -161,7 +165,7 @@ pub enum Scalar {
 }
 
 /// A type that several terms share.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct TypeVariable {
     /// Which family it is of.
     pub domain: Domain,
@@ -175,7 +179,7 @@ pub struct TypeVariable {
 
 bitflags! {
     /// The words after `with`.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
     pub struct Modes: u8 {
         /// `undef`: the rule holds for undef operands too, however often the right side uses them.
         const UNDEF = 1;
@@ -200,11 +204,12 @@ pub enum Root {
 }
 
 /// One rule. Each member of a family is a rule of its own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     /// Its position in the [`RuleSet`](super::RuleSet).
     pub id: u32,
-    pub(super) file: Arc<File>,
+    #[serde(skip)]
+    pub(super) origin: Origin,
     pub(super) name: Span,
     /// The values of the family's names, such as `ult uge`; empty outside a family.
     pub member: String,
@@ -255,7 +260,7 @@ impl Rule {
 
     /// The file that it is in.
     pub fn source(&self) -> &Source {
-        &self.file.source
+        self.origin.source()
     }
 
     /// A message that points at the rule.

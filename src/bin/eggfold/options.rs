@@ -82,11 +82,9 @@ impl Options {
 
     fn rule_set(&self) -> Result<RuleSet, Error> {
         let mut rules = if self.no_default_rules { RuleSet::empty() } else { RuleSet::default() };
-        let mut own = RuleSet::empty();
-        let mut add = |source: Source| own.add(source.clone()).and_then(|()| rules.add(source));
-        let errors = self.rules.iter().filter_map(|path| Source::read(path).and_then(&mut add).err());
+        let errors = self.rules.iter().filter_map(|path| Source::read(path).and_then(|source| rules.add(source)).err());
         Error::unless_empty(errors.flat_map(|error| error.diagnostics().to_vec()).collect())?;
-        eggfold::prove::quick_check(&own)?;
+        eggfold::prove::quick_check(rules.added_rules())?;
         Ok(rules)
     }
 }

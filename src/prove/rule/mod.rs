@@ -9,7 +9,7 @@ pub use warnings::warnings;
 
 use super::smt::{Session, Solver, in_parallel};
 use super::{Verdict, library};
-use crate::rules::{Rule, RuleSet};
+use crate::rules::Rule;
 use crate::{Diagnostic, Error};
 
 /// How hard to try.
@@ -99,15 +99,16 @@ pub fn check_rules<'r>(
 }
 
 /// Tests rules briefly and with no solver. The error holds a counterexample for each that is refuted.
-pub fn quick_check(rules: &RuleSet) -> Result<(), Error> {
-    let count = rules.rules().count().max(1);
+pub fn quick_check<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Result<(), Error> {
+    let rules = Vec::from_iter(rules);
+    let count = rules.len().max(1);
     let options = Options {
         solver: None,
         resources: 0,
         samples: (2000 / count).clamp(8, 200),
         enumerated_bits: if count > 20 { 7 } else { 11 },
     };
-    let reports = check_rules(rules.rules(), &options, |_| {});
+    let reports = check_rules(rules, &options, |_| {});
     let refuted = reports.iter().filter(|report| matches!(report.verdict, Verdict::Refuted(_)));
     Error::unless_empty(refuted.filter_map(Report::error).collect())
 }

@@ -15,7 +15,7 @@ pub use symbols::{memory_intrinsic, string_constant};
 use crate::ir::{Domain, FloatFormat, Linkage, Module, Symbol, SymbolId, SymbolKind, Type};
 
 /// A type in a C prototype.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[allow(missing_docs)]
 pub enum CType {
     Void,
