@@ -12,18 +12,23 @@ type Term = (Value, u64);
 
 /// Turns each `getelementptr` on scalars of a fixed size into a chain of [`Op::Gep`].
 pub fn split_addresses(module: &Module, function: &mut Function) {
-    let mut rebuilt = Vec::new();
+    let (mut rebuilt, mut steps) = (Vec::new(), Vec::new());
     for position in 0..function.order.len() {
         let block = function.order[position];
         let mut instructions = std::mem::take(&mut function[block].instructions);
-        for &value in &instructions {
+        let mut copied = 0;
+        for (position, &value) in instructions.iter().enumerate() {
             if function[value].op == Op::GetElementPtr {
-                split(module, function, value, &mut rebuilt);
+                split(module, function, value, &mut steps);
             }
-            rebuilt.push(value);
+            if !steps.is_empty() {
+                rebuilt.extend_from_slice(&instructions[std::mem::replace(&mut copied, position)..position]);
+                rebuilt.append(&mut steps);
+            }
         }
-        instructions.clear();
-        instructions.append(&mut rebuilt);
+        if !rebuilt.is_empty() {
+            instructions.splice(..copied, rebuilt.drain(..));
+        }
         function[block].instructions = instructions;
     }
 }
@@ -86,11 +91,13 @@ fn split(module: &Module, function: &mut Function, value: Value, before: &mut Ve
 /// Joins each step that is only the base of later steps into those. The function must have been swept, which counted
 /// these uses. Returns whether any were joined.
 pub fn join_addresses(module: &Module, function: &mut Function, uses: &[u32]) -> bool {
-    let steps: Vec<Value> = function.instructions().filter(|&value| function[value].op == Op::Gep).collect();
+    let is_step = |value: Value| function[value].op == Op::Gep;
+    let steps: Vec<Value> =
+        function.instructions().filter(|&value| is_step(value) && is_step(function[value].operands[0])).collect();
     let mut joinable_uses = vec![0u32; function.value_count()];
     for &step in &steps {
         let base = function[step].operands[0];
-        if function[base].op == Op::Gep && can_join(function, base, step) {
+        if can_join(function, base, step) {
             joinable_uses[base.index()] += 1;
         }
     }

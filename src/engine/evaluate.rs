@@ -9,15 +9,15 @@ use super::session::{Context, Session};
 use crate::ir::{
     Constant, Detail, Domain, Flags, FloatFormat, Function, Instruction, Int, Intrinsic, Op, Shape, Type, Value,
 };
-use crate::rules::{Head, Outline, Reach, Root, TermKind};
+use crate::rules::{Head, Outline, Reach, Root, Sketch, Sort, TermKind};
 use crate::semantics::{Environment, FloatControl};
 
 impl Context<'_> {
     /// Whether the rules evaluate operators on constants. Addition stands for them all.
     pub fn evaluates(&self) -> bool {
         let rules = &self.settings.rules;
-        let operands =
-            [0, 1].map(|_| Outline { heads: SmallVec::from_slice(&[Head::of_constant(&Constant::Zero)]), below: 0 });
+        let mut operands = Outline::default();
+        (0..2).for_each(|_| operands.push(Sort::Unknown, [Sketch::leaf(Head::of_constant(&Constant::Zero))]));
         let mut evaluates = false;
         rules.groups(Root::Op(Op::Add), Reach::Direct, false).for_each(|group| {
             group.candidates(&operands, |entry| {

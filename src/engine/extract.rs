@@ -13,7 +13,7 @@ impl Session<'_> {
             return self.extract_with(&**extractor);
         }
         self.placement.restart();
-        self.placement.twins.reserve(self.graph.len());
+        self.placement.twins.reserve(self.graph.len() / 2);
         for position in 0..self.dominators.preorder().len() {
             self.block = self.dominators.preorder()[position];
             if self.reached[self.block.index()] {
@@ -48,13 +48,21 @@ impl Session<'_> {
 
     /// Lets an earlier twin stand for a pure instruction, or else records that it computes `form`.
     pub fn merge_twin(&mut self, value: Value, form: Id) {
-        match self.earlier_twin(value) {
+        let instruction = &self.function[value];
+        let key = twin_key(instruction.op, instruction.ty, &instruction.operands);
+        // Most instructions have no twin, so one look-up serves both to ask and to record.
+        let earlier = self.placement.twins.insert(key, value);
+        match earlier.and_then(|earlier| self.dominating(earlier)) {
             Some(twin) => {
+                self.placement.twins.insert(key, twin);
                 self.share(twin, self.function[value].flags);
                 self.replace(value, Some(twin));
                 self.progress.unsettled += 1;
             }
-            None => self.register(value, form),
+            None => {
+                self.placement.place(form, value);
+                self.trace_placed(value, form);
+            }
         }
     }
 

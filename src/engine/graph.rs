@@ -28,6 +28,7 @@ pub struct Node {
 
 impl Node {
     /// An operator on at most three nodes.
+    #[inline]
     pub fn new(op: Op, flags: Flags, ty: Type, operands: &[Id]) -> Node {
         let slots = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
         Node { op, flags, ty, arity: operands.len() as u8, slots }
@@ -41,6 +42,18 @@ impl Node {
     /// The nodes that it is applied to.
     pub fn operands(&self) -> &[Id] {
         &self.slots[..self.arity.into()]
+    }
+
+    /// Calls `then` on something of each operand.
+    #[inline]
+    pub(super) fn with_operands<T, R>(&self, of: impl Fn(Id) -> T, then: impl FnOnce(&[T]) -> R) -> R {
+        let [a, b, c] = self.slots;
+        match self.arity {
+            0 => then(&[]),
+            1 => then(&[of(a)]),
+            2 => then(&[of(a), of(b)]),
+            _ => then(&[of(a), of(b), of(c)]),
+        }
     }
 
     /// The same computation with the first two operands exchanged, if there is one.
@@ -142,10 +155,39 @@ impl Form {
 /// A list of forms, nearest first.
 pub type Forms = SmallVec<[Form; 8]>;
 
+/// The leaves that some nodes are computed from, as a Bloom filter.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Leaves(u64);
+
+impl Leaves {
+    const VARIABLE_BITS: usize = 48;
+
+    fn one(id: usize, is_constant: bool) -> Leaves {
+        let variables = Leaves::VARIABLE_BITS;
+        Leaves(1 << if is_constant { variables + id % (64 - variables) } else { id % variables })
+    }
+
+    pub fn union(self, other: Leaves) -> Leaves {
+        Leaves(self.0 | other.0)
+    }
+
+    /// Those that are no constants.
+    pub fn variables(self) -> Leaves {
+        Leaves(self.0 & ((1 << Leaves::VARIABLE_BITS) - 1))
+    }
+
+    /// Whether the two may have a leaf in common.
+    pub fn meets(self, other: Leaves) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct NodeInfo {
     pub facts: Facts,
     pub head: Head,
+    /// Those of all its forms.
+    pub leaves: Leaves,
     /// The longest path to a leaf. Constants have none.
     pub height: u32,
     /// The first and last of its edges.
@@ -159,8 +201,8 @@ pub(super) struct NodeInfo {
 }
 
 impl NodeInfo {
-    fn new(facts: Facts, head: Head, height: u32) -> NodeInfo {
-        NodeInfo { facts, head, height, edges: None, explored: false, ventured: false, barren_scope: 0 }
+    fn new(facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
+        NodeInfo { facts, head, leaves, height, edges: None, explored: false, ventured: false, barren_scope: 0 }
     }
 }
 
@@ -221,13 +263,14 @@ impl Graph {
     /// Adds a new leaf for a value.
     pub(super) fn add_leaf(&mut self, op: Op, ty: Type, value: Value, head: Head, facts: Facts) -> Id {
         let slots = [Id::from(value.index()), Id::from(self.len()), Id::default()];
-        self.infos.push(NodeInfo::new(facts, head, u32::from(op != Op::Constant)));
+        let leaves = Leaves::one(self.len(), op == Op::Constant);
+        self.infos.push(NodeInfo::new(facts, head, leaves, u32::from(op != Op::Constant)));
         self.egraph.add_uncanonical(Node { op, flags: Flags::empty(), ty, arity: 0, slots })
     }
 
     /// One operand order for each commutative node: constants last, and otherwise the older first.
     fn normalized(&self, node: Node) -> Node {
-        let key = |id: Id| (self.is_constant(id), id);
+        let key = |id: Id| u64::from(self.is_constant(id)) << 32 | usize::from(id) as u64;
         node.swapped().filter(|_| key(node.slots[0]) > key(node.slots[1])).unwrap_or(node)
     }
 
@@ -236,17 +279,21 @@ impl Graph {
         let node = self.normalized(node);
         let id = self.egraph.add_uncanonical(node);
         if usize::from(id) == self.infos.len() {
-            let operands = node.slots.map(|operand| *self.facts(operand));
-            let height = node.operands().iter().map(|&operand| self.info(operand).height).max().unwrap_or(0) + 1;
-            let facts = self.transfer(&node, &operands[..node.arity.into()]);
-            self.infos.push(NodeInfo::new(facts, Head::of_op(node.op), height));
+            let (mut height, mut leaves) = (0, Leaves::default());
+            for info in node.operands().iter().map(|&operand| self.info(operand)) {
+                (height, leaves) = (height.max(info.height), leaves.union(info.leaves));
+            }
+            let facts = self.transfer(&node, |operand| *self.facts(operand));
+            self.infos.push(NodeInfo::new(facts, Head::of_op(node.op), leaves, height + 1));
         }
         id
     }
 
     /// What holds of a node whose operands have these facts.
-    pub(super) fn transfer(&self, node: &Node, operands: &[Facts]) -> Facts {
-        transfer(node.op, if self.null_is_valid { node.flags - Flags::INBOUNDS } else { node.flags }, node.ty, operands)
+    #[inline]
+    pub(super) fn transfer(&self, node: &Node, facts: impl Fn(Id) -> Facts) -> Facts {
+        let flags = if self.null_is_valid { node.flags - Flags::INBOUNDS } else { node.flags };
+        node.with_operands(facts, |operands| transfer(node.op, flags, node.ty, operands))
     }
 
     /// The class of a node, if it is in the graph.
@@ -292,6 +339,7 @@ impl Graph {
             self.edges[last as usize].1 = Some(index);
         }
         self.info_mut(from).edges = Some((first, index));
+        self.info_mut(from).leaves = self.info(from).leaves.union(self.info(edge.to).leaves);
     }
 
     /// Restores congruence: operators on equal operands become equal.

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use egg::Id;
 use smallvec::SmallVec;
 
+use super::graph::Leaves;
 use super::matcher::Match;
 use super::session::Session;
 use crate::facts::{Definedness, Facts, Orders, is_safe, transfer};
@@ -52,6 +53,15 @@ pub fn resize(from: Type, to: Type, signed: bool) -> Option<Op> {
     (from != to).then_some(if from.width() > to.width() { Op::Trunc } else { extension })
 }
 
+fn truth(holds: bool) -> Facts {
+    Facts::exactly(1, holds.into())
+}
+
+/// A failed proof is not a proof of the opposite.
+fn proved(is_proved: bool) -> Facts {
+    if is_proved { truth(true) } else { Facts::unknown(Type::BOOL) }
+}
+
 impl Evaluator<'_, '_> {
     pub fn ty(&self, term: TermId) -> Type {
         self.matched.types[usize::from(self.matched.rule()[term].ty)]
@@ -63,16 +73,22 @@ impl Evaluator<'_, '_> {
 
     /// The operator that a term applies at these types. A cast between equal types applies none.
     /// Fails if the types do not fit.
+    #[inline]
     pub fn operator(&self, term: TermId) -> Option<Option<(Op, Flags)>> {
-        let (ty, term) = (self.ty(term), &self.matched.rule()[term]);
         // Inference has settled all that these demand of their types.
-        if let TermKind::Op { op, flags, keep: false } = term.kind
+        if let TermKind::Op { op, flags, keep: false } = self.matched.rule()[term].kind
             && matches!(op.shape(), Shape::Uniform(..) | Shape::Compare(_))
             && op != Op::BSwap
         {
             return Some(Some((op, flags)));
         }
-        let types: SmallVec<[Type; 3]> = term.operands.iter().map(|&operand| self.ty(operand)).collect();
+        self.checked_operator(term)
+    }
+
+    fn checked_operator(&self, term: TermId) -> Option<Option<(Op, Flags)>> {
+        let (ty, term) = (self.ty(term), &self.matched.rule()[term]);
+        let types = [0, 1, 2].map(|index| term.operands.get(index).map_or(Type::VOID, |&operand| self.ty(operand)));
+        let types = types.get(..term.operands.len())?;
         let (op, flags) = match term.kind {
             TermKind::Resize { signed } => (resize(types[0], ty, signed).unwrap_or(Op::Trunc), Flags::empty()),
             TermKind::Op { op, flags, keep: false } => (op, flags),
@@ -84,10 +100,11 @@ impl Evaluator<'_, '_> {
             return Some(None);
         }
         let flags = if op == Op::Select && !ty.is_float() { Flags::empty() } else { flags };
-        op.accepts(ty, &types).then_some(Some((op, flags)))
+        op.accepts(ty, types).then_some(Some((op, flags)))
     }
 
     /// The value of a constant term.
+    #[inline]
     pub fn constant(&self, term: TermId) -> Option<Constant> {
         if self.matched.rule()[term].is_matched && term != self.matched.rule().left {
             return self.session.as_constant(self.matched.node(term)).cloned();
@@ -127,24 +144,20 @@ impl Evaluator<'_, '_> {
 
     /// Runs an operator on constant operands.
     fn apply(&self, id: TermId) -> Option<Outcome> {
-        let operands = &self.matched.rule()[id].operands;
-        if let [a, b] = operands[..] {
-            let (first, second, (op, flags)) = (self.constant(a)?, self.constant(b)?, self.operator(id)??);
-            return Some(self.session.environment.evaluate(
-                op,
-                flags,
-                self.ty(id),
-                &[(self.ty(a), &first), (self.ty(b), &second)],
-            ));
+        let evaluate = |operands: &[(Type, &Constant)]| match self.operator(id)? {
+            Some((op, flags)) => Some(self.session.environment.evaluate(op, flags, self.ty(id), operands)),
+            None => Some(Outcome::Value(operands[0].1.clone())),
+        };
+        match self.matched.rule()[id].operands[..] {
+            [a] => evaluate(&[(self.ty(a), &self.constant(a)?)]),
+            [a, b] => evaluate(&[(self.ty(a), &self.constant(a)?), (self.ty(b), &self.constant(b)?)]),
+            [a, b, c] => evaluate(&[
+                (self.ty(a), &self.constant(a)?),
+                (self.ty(b), &self.constant(b)?),
+                (self.ty(c), &self.constant(c)?),
+            ]),
+            _ => None,
         }
-        let mut values = SmallVec::<[Constant; 3]>::new();
-        for &operand in operands {
-            values.push(self.constant(operand)?);
-        }
-        let Some((op, flags)) = self.operator(id)? else { return values.pop().map(Outcome::Value) };
-        let typed: SmallVec<[(Type, &Constant); 3]> =
-            operands.iter().map(|&operand| self.ty(operand)).zip(&values).collect();
-        Some(self.session.environment.evaluate(op, flags, self.ty(id), &typed))
     }
 
     /// A term as a constant or as a value that is computed already.
@@ -173,7 +186,7 @@ impl Evaluator<'_, '_> {
 
     fn holds(&self, guard: TermId) -> bool {
         if self.matched.rule()[guard].is_constant {
-            return self.constant(guard) == Some(Constant::from_bool(true));
+            return self.constant(guard).and_then(|truth| truth.bits()?.to_u64()) == Some(1);
         }
         self.facts(guard).and_then(|facts| facts.constant()) == Some(1)
     }
@@ -199,15 +212,29 @@ impl Evaluator<'_, '_> {
             graph.facts(id).definedness >= Definedness::NotUndef
                 || !self.matched.pattern.steps.iter().any(|step| survives(step.term))
         };
-        if graph.node(id).ty.is_vector() || self.is_supposing.replace(true) {
+        if graph.node(id).ty.is_vector() || self.is_supposing.get() {
             return None;
         }
+        if !self.leaves(guard).meets(graph.info(id).leaves.variables()) {
+            return Some(self.holds(guard) && is_binding());
+        }
+        self.is_supposing.set(true);
         let mark = hypothesis.borrow().mark();
         hypothesis.borrow_mut().learn_condition(graph, id, outcome);
         let holds = self.holds(guard);
         hypothesis.borrow_mut().undo(mark);
         self.is_supposing.set(false);
         Some(holds && is_binding())
+    }
+
+    /// The leaves of the nodes that a term is about.
+    fn leaves(&self, id: TermId) -> Leaves {
+        let term = &self.matched.rule()[id];
+        match term.is_matched {
+            _ if term.is_constant => Leaves::default(),
+            true => self.session.graph.info(self.matched.node(id)).leaves,
+            false => term.operands.iter().map(|&operand| self.leaves(operand)).fold(Leaves::default(), Leaves::union),
+        }
     }
 
     fn node_facts(&self, id: Id) -> Facts {
@@ -231,18 +258,19 @@ impl Evaluator<'_, '_> {
     /// What holds of a term unless a variable in it is poison.
     fn facts(&self, id: TermId) -> Option<Facts> {
         let rule = self.matched.rule();
-        let (term, truth) = (&rule[id], |holds: bool| Facts::exactly(1, holds.into()));
+        let term = &rule[id];
         if term.is_matched && self.matched.site.is_none_or(|_| id != rule.left) {
             return Some(self.node_facts(self.matched.node(id)));
         }
-        if term.is_constant || matches!(term.kind, TermKind::Primitive(_)) {
+        if term.is_constant {
+            return Some(Facts::of_constant(self.ty(id), &self.constant(id)?));
+        }
+        if matches!(term.kind, TermKind::Primitive(_)) {
             return Some(match self.operand(id)? {
                 Operand::Constant(constant) => Facts::of_constant(self.ty(id), &constant),
                 Operand::Value(value) => self.session.facts_of(value),
             });
         }
-        // A failed proof is not a proof of the opposite.
-        let proved = |is_proved: bool| if is_proved { truth(true) } else { Facts::unknown(Type::BOOL) };
         let operator = match term.kind {
             TermKind::Defined => {
                 return Some(proved(self.facts(term.operands[0])?.definedness == Definedness::Defined));
@@ -257,19 +285,28 @@ impl Evaluator<'_, '_> {
             TermKind::Safe => term.operands[0],
             _ => id,
         };
-        let operands: SmallVec<[Facts; 3]> =
-            rule[operator].operands.iter().map(|&operand| self.facts(operand)).collect::<Option<_>>()?;
+        match rule[operator].operands[..] {
+            [a] => self.operator_facts(id, operator, &[self.facts(a)?]),
+            [a, b] => self.operator_facts(id, operator, &[self.facts(a)?, self.facts(b)?]),
+            [a, b, c] => self.operator_facts(id, operator, &[self.facts(a)?, self.facts(b)?, self.facts(c)?]),
+            _ => None,
+        }
+    }
+
+    /// What holds of the term `id`, which is `operator` or asks whether that is safe.
+    fn operator_facts(&self, id: TermId, operator: TermId, operands: &[Facts]) -> Option<Facts> {
+        let rule = self.matched.rule();
         let Some((op, flags)) = self.operator(operator)? else {
             return Some(if operator == id { operands[0] } else { truth(true) });
         };
         let (ty, orders) = (self.ty(operator), self.known_orders(op, &rule[operator].operands));
-        let is_safe = is_safe(op, flags, ty, &operands)
+        let is_safe = is_safe(op, flags, ty, operands)
             || (op, flags) == (Op::Sub, Flags::NUW) && orders.decide(Op::Uge) == Some(true);
         Some(match orders.decide(op).filter(|_| op.is_int_compare()) {
             _ if operator != id => proved(is_safe),
             _ if !is_safe => Facts::unknown(ty),
             Some(holds) => truth(holds),
-            None => transfer(op, flags, ty, &operands),
+            None => transfer(op, flags, ty, operands),
         })
     }
 

@@ -11,7 +11,7 @@ use crate::facts::{Facts, Orders, flags_that_hold};
 use crate::ir::{Flags, FloatFormat, Op, Shape, Type, Value};
 use crate::rules::primitives::string_at;
 use crate::rules::{
-    HeadSet, Literal, Outline, Pattern, Reach, Root, Rule, Step, Term, TermId, TermKind, Test, TypeId, Typing,
+    Entry, Literal, Outline, Pattern, Reach, Root, Rule, Step, Term, TermId, TermKind, Test, TypeId, Typing,
     VariableKind,
 };
 use crate::target::library::CFunction;
@@ -92,7 +92,8 @@ pub struct Scratch {
     /// The forms of the nodes in `listed`, each with whether it is equal to its node. Many rules look at the same few.
     forms: Vec<(Id, bool)>,
     listed: Vec<(Id, Range<usize>)>,
-    candidates: Vec<(u32, bool)>,
+    pub outline: Outline,
+    candidates: Vec<Entry>,
 }
 
 /// One attempt to match one rule, by backtracking over the forms of each operand.
@@ -108,7 +109,7 @@ struct Attempt<'s, 'a> {
 
 impl<'a> Session<'a> {
     /// The forms that patterns are tried on.
-    fn visible_forms(&self, id: Id) -> Forms {
+    pub fn visible_forms(&self, id: Id) -> Forms {
         self.graph.forms(id, if self.is_greedy() { 1 } else { self.context.settings.budget.forms })
     }
 
@@ -141,17 +142,12 @@ impl<'a> Session<'a> {
         if groups.peek().is_none() {
             return;
         }
-        let mut outlines: [Outline; 3] = Default::default();
-        outlines.iter_mut().zip(subject.operands).for_each(|(outline, &operand)| self.outline(operand, outline));
         let scratch = &mut *self.scratch.borrow_mut();
+        self.outline(subject.operands, &mut scratch.outline);
         scratch.candidates.clear();
-        for group in groups {
-            group.candidates(&outlines[..subject.operands.len().min(3)], |entry| {
-                scratch.candidates.push((entry.id, entry.swapped))
-            });
-        }
+        groups.for_each(|group| group.candidates(&scratch.outline, |entry| scratch.candidates.push(entry)));
         let rules = &self.context.settings.rules;
-        let Some(pattern) = scratch.candidates.iter().find_map(|&(id, _)| rules.pattern(id)) else { return };
+        let Some(pattern) = scratch.candidates.first().and_then(|entry| rules.pattern(entry.id)) else { return };
         scratch.forms.clear();
         scratch.listed.clear();
         let (nodes, types) = (std::mem::take(&mut scratch.nodes), std::mem::take(&mut scratch.types));
@@ -166,22 +162,10 @@ impl<'a> Session<'a> {
         };
         let mut attempt = Attempt { session: self, state, scratch, found, matches_left: 0, steps_left: 0 };
         for index in 0..attempt.scratch.candidates.len() {
-            let (id, swapped) = attempt.scratch.candidates[index];
+            let Entry { id, swapped } = attempt.scratch.candidates[index];
             rules.pattern(id).into_iter().for_each(|pattern| attempt.start(pattern, subject, swapped));
         }
         (attempt.scratch.nodes, attempt.scratch.types) = (attempt.state.nodes, attempt.state.types);
-    }
-
-    /// Fills in what the index looks at of one operand.
-    pub fn outline(&self, id: Id, outline: &mut Outline) {
-        let graph = &self.graph;
-        let heads_of =
-            |&inner: &Id| if graph.has_edges(inner) { HeadSet::MAX } else { graph.info(inner).head.as_set() };
-        let mut add = |form: Id| {
-            outline.heads.push(graph.info(form).head);
-            outline.below |= graph.node(form).operands().iter().map(heads_of).fold(0, |all, heads| all | heads);
-        };
-        if graph.has_edges(id) { self.visible_forms(id).iter().for_each(|form| add(form.id)) } else { add(id) }
     }
 }
 
@@ -270,10 +254,7 @@ impl<'a> Attempt<'_, 'a> {
     fn with_proved_flags(&self, op: Op, lacking: Flags, id: Id, grounds: Grounds) -> Option<Grounds> {
         let Session { graph, scope, .. } = self.session;
         let node = graph.node(id);
-        let hold = |facts: &dyn Fn(Id) -> Facts| {
-            let operands: SmallVec<[Facts; 3]> = node.operands().iter().map(|&operand| facts(operand)).collect();
-            flags_that_hold(op, node.ty, &operands)
-        };
+        let hold = |facts: &dyn Fn(Id) -> Facts| node.with_operands(facts, |all| flags_that_hold(op, node.ty, all));
         if hold(&|operand| *graph.facts(operand)).contains(lacking) {
             return Some(grounds);
         }

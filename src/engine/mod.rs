@@ -14,6 +14,7 @@ mod implication;
 mod matcher;
 mod memory;
 mod optimizer;
+mod outlines;
 mod phi_folding;
 mod phis;
 mod pipeline;

@@ -3,16 +3,26 @@
 //! A value whose last use goes is *dormant*: it stays in its block until the next sweep, no longer counts as a use of
 //! its operands, and can be used again at the price of its cost.
 
+use std::hash::{Hash, Hasher};
+
 use egg::Id;
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 
 use super::session::Session;
 use crate::ir::{Flags, Instruction, Op, Type, Value};
 use crate::target::bpf;
 
 /// An operator on values, without its flags.
-pub type TwinKey = (Op, Type, [Value; 3]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TwinKey(Op, Type, [Value; 3]);
+
+impl Hash for TwinKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [a, b, c] = self.2.map(|value| value.index() as u64);
+        state.write_u64(a << 32 | b);
+        state.write_u64(c << 8 | self.0 as u64);
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Placement {
@@ -30,7 +40,7 @@ pub struct Placement {
 
 impl Placement {
     pub fn new(uses: Vec<u32>) -> Placement {
-        Placement { uses, ..Placement::default() }
+        Placement { values: vec![None; uses.len()], uses, ..Placement::default() }
     }
 
     pub fn uses(&self, value: Value) -> u32 {
@@ -63,11 +73,12 @@ impl Placement {
 }
 
 /// One key for both orders of a commutative operator's operands.
+#[inline]
 pub fn twin_key(op: Op, ty: Type, operands: &[Value]) -> TwinKey {
     let [a, b, c] = std::array::from_fn(|index| operands.get(index).copied().unwrap_or(operands[0]));
     match op.swapped() {
-        Some(swapped) if b < a => (swapped, ty, [b, a, if operands.len() == 2 { b } else { c }]),
-        _ => (op, ty, [a, b, c]),
+        Some(swapped) if b < a => TwinKey(swapped, ty, [b, a, if operands.len() == 2 { b } else { c }]),
+        _ => TwinKey(op, ty, [a, b, c]),
     }
 }
 
@@ -97,8 +108,8 @@ impl Session<'_> {
 
     /// Counts `count` more uses of a value, and wakes it if it is dormant.
     pub fn retain(&mut self, value: Value, count: u32) {
-        let mut pending = SmallVec::<[(Value, u32); 8]>::from_slice(&[(value, count)]);
-        while let Some((value, count)) = pending.pop() {
+        let (mut first, mut pending) = (Some((value, count)), Vec::new());
+        while let Some((value, count)) = first.take().or_else(|| pending.pop()) {
             let value = self.function.resolve(value);
             if count > 0 && self.is_dormant(value) {
                 pending.extend(self.function[value].operands.iter().map(|&operand| (operand, 1)));
@@ -109,9 +120,8 @@ impl Session<'_> {
 
     /// Counts one use fewer of each value.
     pub fn release(&mut self, values: &[Value]) {
-        let mut pending = SmallVec::<[Value; 8]>::new();
-        values.iter().for_each(|&value| pending.push(value));
-        while let Some(value) = pending.pop() {
+        let (mut values, mut pending) = (values.iter().copied(), Vec::new());
+        while let Some(value) = pending.pop().or_else(|| values.next()) {
             let value = self.function.resolve(value);
             let uses = self.placement.uses_mut(value);
             if std::mem::replace(uses, uses.saturating_sub(1)) == 1 && self.function[value].is_removable() {
@@ -122,7 +132,7 @@ impl Session<'_> {
 
     /// Removes an instruction that is not dormant, and lets `replacement` stand for it if it has a result.
     pub fn replace(&mut self, value: Value, replacement: Option<Value>) {
-        let operands = self.function[value].operands.clone();
+        let operands = std::mem::take(&mut self.function[value].operands);
         match replacement {
             Some(replacement) => {
                 self.retain(replacement, self.placement.uses(value));

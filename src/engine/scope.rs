@@ -5,7 +5,6 @@
 
 use egg::Id;
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 
 use super::graph::Graph;
 use crate::facts::{Definedness, Facts, Orders, assume, transfer};
@@ -59,6 +58,7 @@ impl Scope {
     fn set(&mut self, id: Id, facts: Facts) {
         if self.newest.len() <= usize::from(id) {
             self.newest.resize(usize::from(id) + 64, 0);
+            self.entries.reserve(32);
         }
         let newest = &mut self.newest[usize::from(id)];
         self.entries.push((id, facts, *newest));
@@ -98,12 +98,10 @@ impl Scope {
         if node.operands().iter().all(|&operand| self.get(operand).is_none()) {
             return self.get(id).is_some();
         }
-        let operands: SmallVec<[Facts; 3]> =
-            node.operands().iter().map(|&operand| self.facts(graph, operand)).collect();
-        let mut derived = graph.transfer(node, &operands);
+        let mut derived = graph.transfer(node, |operand| self.facts(graph, operand));
         match (node.op, node.operands()) {
             (op, &[a, b]) if op.is_int_compare() => {
-                let orders = self.orders(a, b).intersect(Orders::between(&operands[0], &operands[1]));
+                let orders = self.orders(a, b).intersect(Orders::between(&self.facts(graph, a), &self.facts(graph, b)));
                 derived = orders
                     .decide(op)
                     .map_or(derived, |holds| Facts::exactly(1, holds.into()).with(derived.definedness));

@@ -10,11 +10,13 @@ use super::rewrite::LocalEdges;
 use super::scope::Mark;
 use super::session::Session;
 use crate::facts::Facts;
-use crate::ir::{BlockId, Constant, Intrinsic, Marks, Op, Value};
+use crate::ir::{BlockId, Constant, Instruction, Intrinsic, Marks, Op, Value};
 use crate::rules::Reach;
 
 /// How many rewrites in a row one instruction takes during the walk.
 const REWRITES_IN_A_ROW: usize = 12;
+/// How deep the arithmetic that an instruction alone uses is followed.
+const PRIVATE_DEPTH: u32 = 16;
 /// How many cases of a switch are looked through for what they say of its condition.
 const LEARNT_CASES: usize = 32;
 
@@ -125,7 +127,9 @@ impl Session<'_> {
 
     /// Replaces the integer operands that are constant here, or equal to an older value. Equal pointers are not interchangeable.
     fn use_known_operands(&mut self, value: Value) {
-        for index in 0..self.function[value].operands.len() {
+        let is_scoped = |&operand: &Value| self.known_node(operand).is_some_and(|id| self.scope.get(id).is_some());
+        let Some(first) = self.function[value].operands.iter().position(is_scoped) else { return };
+        for index in first..self.function[value].operands.len() {
             let (instruction, operand) = (&self.function[value], self.function[value].operands[index]);
             let is_fixed = || {
                 instruction.call().is_some_and(|call| {
@@ -190,18 +194,22 @@ impl Session<'_> {
     /// Sideways rules cost far more time than direct ones, and can pay only where there is something to free.
     fn reach(&self, value: Value) -> Reach {
         let needed = if self.is_small { 0 } else { self.context.settings.budget.sideways_from };
-        let (mut freed, mut pending) = (0, SmallVec::<[Value; 8]>::from_slice(&[value]));
-        while let Some(user) = pending.pop().filter(|_| freed < needed) {
-            let instruction = &self.function[user];
-            freed += u32::from(instruction.op != Op::Gep && instruction.op.arity() > 1) * 2
-                + u32::from(instruction.op.arity() == 1);
-            let is_private =
-                |&operand: &Value| self.function[operand].op.is_pure() && self.placement.uses(operand) == 1;
-            pending.extend(instruction.operands.iter().map(|&operand| self.function.resolve(operand)).filter(
-                |operand| is_private(operand) && (instruction.op != Op::Gep || self.function[*operand].op != Op::Gep),
-            ));
+        if self.fuel > 0 && self.still_needed(value, needed, 0) == 0 { Reach::All } else { Reach::Direct }
+    }
+
+    /// What is left of `needed` after the arithmetic of an instruction, and of what it alone uses.
+    fn still_needed(&self, value: Value, needed: u32, depth: u32) -> u32 {
+        let Instruction { op, operands, .. } = &self.function[value];
+        let mut needed = needed.saturating_sub(if *op == Op::Gep { 0 } else { operands.len().min(2) as u32 });
+        for &operand in operands.iter().filter(|_| depth < PRIVATE_DEPTH) {
+            let operand = self.function.resolve(operand);
+            let inner = self.function[operand].op;
+            if needed > 0 && self.placement.uses(operand) == 1 && inner.is_pure() && (*op, inner) != (Op::Gep, Op::Gep)
+            {
+                needed = self.still_needed(operand, needed, depth + 1);
+            }
         }
-        if freed >= needed && self.fuel > 0 { Reach::All } else { Reach::Direct }
+        needed
     }
 
     fn settle(&mut self, value: Value, id: Id) {

@@ -256,10 +256,6 @@ fn bits_and_ranges(op: Op, flags: Flags, blank: Facts, operands: &[Facts]) -> Fa
                 .unsigned((base.umin > 0 && flags.intersects(Flags::INBOUNDS | Flags::NUW)).into(), u64::MAX)
         }
         (Op::PtrToInt, [pointer]) => blank.with_bits(low_bits(pointer.trailing_zeros()), 0),
-        (_, [a, b]) if op.is_int_compare() => {
-            let same_sign = if flags.contains(Flags::SAMESIGN) { Orders::SAME_SIGN } else { Orders::ANY };
-            Orders::between(a, b).intersect(same_sign).decide(op).map_or(blank, |holds| Facts::exactly(1, holds.into()))
-        }
         _ if operands.iter().any(|operand| operand.width == 0 || operand.is_contradictory()) => blank,
         (_, [a]) if matches!(op.shape(), Shape::Uniform(..) | Shape::Convert(..)) => unary(op, flags, blank, a),
         (_, [a, b]) if matches!(op.shape(), Shape::Uniform(..)) => binary(op, flags, a, b),
@@ -278,7 +274,14 @@ pub fn transfer(op: Op, flags: Flags, ty: Type, operands: &[Facts]) -> Facts {
     let blank = Facts::unknown(ty);
     // Outside address space 0 an object may lie at null.
     let trusted = if op == Op::Gep && ty.address_space() != 0 { flags - Flags::INBOUNDS } else { flags };
-    let facts = if blank.width == 0 { blank } else { bits_and_ranges(op, trusted, blank, operands).tightened() };
+    let facts = match operands {
+        _ if blank.width == 0 => blank,
+        [a, b] if op.is_int_compare() => {
+            let same_sign = if flags.contains(Flags::SAMESIGN) { Orders::SAME_SIGN } else { Orders::ANY };
+            Orders::between(a, b).intersect(same_sign).decide(op).map_or(blank, |holds| Facts::exactly(1, holds.into()))
+        }
+        _ => bits_and_ranges(op, trusted, blank, operands).tightened(),
+    };
     let inherited = operands.iter().map(|operand| operand.definedness).min().unwrap_or(Definedness::Defined);
     facts.with(match inherited {
         _ if op == Op::Freeze => Definedness::Defined,

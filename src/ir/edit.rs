@@ -223,34 +223,39 @@ impl Function {
     pub fn sweep(&mut self) -> Vec<u32> {
         let blocks = &self.blocks;
         self.order.retain(|block| !blocks[block.index()].instructions.is_empty());
-        let is_root = |instruction: &Instruction| instruction.op != Op::Removed && !instruction.is_removable();
         let mut uses = vec![0u32; self.values.len()];
-        let mut live = vec![false; self.values.len()];
-        let mut pending = Vec::with_capacity(self.values.len() / 2);
-        for &block in &self.order {
-            for &value in &self.blocks[block.index()].instructions {
-                if is_root(&self.values[value.index()]) {
-                    live[value.index()] = true;
-                    pending.push(value);
+        let mut is_dead = vec![false; self.values.len()];
+        let mut revived = Vec::new();
+        // Backwards, most users come before what they use. The rest find it marked dead, and revive it.
+        for position in (0..self.order.len()).rev() {
+            let block = self.order[position];
+            let instructions = std::mem::take(&mut self[block].instructions);
+            for &value in instructions.iter().rev() {
+                if uses[value.index()] == 0 && (self[value].op == Op::Removed || self[value].is_removable()) {
+                    is_dead[value.index()] = true;
+                    continue;
+                }
+                let mut next = Some(value);
+                while let Some(user) = next {
+                    self.resolve_operands(user);
+                    for &operand in self[user].operands.as_slice() {
+                        uses[operand.index()] += 1;
+                        if std::mem::take(&mut is_dead[operand.index()]) {
+                            revived.push(operand);
+                        }
+                    }
+                    next = revived.pop();
                 }
             }
-        }
-        while let Some(value) = pending.pop() {
-            self.resolve_operands(value);
-            for &operand in self.values[value.index()].operands.as_slice() {
-                uses[operand.index()] += 1;
-                if !std::mem::replace(&mut live[operand.index()], true) {
-                    pending.push(operand);
-                }
-            }
+            self[block].instructions = instructions;
         }
         for position in 0..self.order.len() {
             let block = self.order[position];
             let mut instructions = std::mem::take(&mut self[block].instructions);
             if self.records.is_empty() {
-                instructions.retain(|value| live[value.index()]);
+                instructions.retain(|value| !is_dead[value.index()]);
             } else {
-                self.retain_with_records(&mut instructions, &live);
+                self.retain_with_records(&mut instructions, &is_dead);
             }
             self[block].instructions = instructions;
         }
@@ -258,7 +263,7 @@ impl Function {
     }
 
     /// Hands the debug records of each dropped instruction on to the next one that stays and is no phi.
-    fn retain_with_records(&mut self, instructions: &mut Vec<Value>, live: &[bool]) {
+    fn retain_with_records(&mut self, instructions: &mut Vec<Value>, is_dead: &[bool]) {
         let mut waiting: Option<(u32, u32)> = None;
         instructions.retain(|&value| {
             waiting = match (waiting, self[value].records.take()) {
@@ -268,10 +273,10 @@ impl Function {
                 }
                 (earlier, own) => earlier.or(own),
             };
-            if live[value.index()] && !matches!(self[value].op, Op::Phi | Op::Pad) {
+            if !is_dead[value.index()] && !matches!(self[value].op, Op::Phi | Op::Pad) {
                 self[value].records = waiting.take();
             }
-            live[value.index()]
+            !is_dead[value.index()]
         });
     }
 }

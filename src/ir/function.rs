@@ -136,6 +136,8 @@ impl Run {
 
 /// A value and how it is computed.
 #[derive(Clone, Debug)]
+// In this order, what the passes read lies in one cache line.
+#[repr(C)]
 pub struct Instruction {
     /// The operator.
     pub op: Op,
@@ -147,10 +149,10 @@ pub struct Instruction {
     pub block: BlockId,
     /// The operands. Those of a `switch` are its condition and then each case.
     pub operands: SmallVec<[Value; 4]>,
-    /// A terminator's successors (a `switch` has its default first), or where each input of a phi comes from.
-    pub targets: SmallVec<[BlockId; 4]>,
     /// What only some operators need.
     pub detail: Detail,
+    /// A terminator's successors (a `switch` has its default first), or where each input of a phi comes from.
+    pub targets: SmallVec<[BlockId; 4]>,
     /// What the text calls it.
     pub name: Name,
     /// Its text, between the `=` and the attachments; empty if it is new.

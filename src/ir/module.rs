@@ -12,6 +12,13 @@ use crate::{Source, Span};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SymbolId(pub(super) u32);
 
+impl SymbolId {
+    /// The position in tables that have a row for each symbol.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// What a [`Symbol`] names.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]

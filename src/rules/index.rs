@@ -1,139 +1,16 @@
 //! Finding the few rules that could match a node.
 //!
-//! Rules are grouped by their root. Within a group, a bit set for each operand says which rules accept which
-//! [`Head`] there, so the time to find candidates hardly grows with the number of rules.
+//! Rules are grouped by their root. Within a group, each thing that an [`Outline`] can show has a bit set of the rules
+//! that accept it, so the time to find candidates hardly grows with the number of rules.
 
-use std::ops::Range;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use super::stored::{Table, Word};
-use super::term::{Literal, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
-use crate::ir::{Constant, Op, Shape, Type};
-
-/// How many operands are looked at.
-const INDEXED_OPERANDS: usize = 3;
-
-/// What an operand is, seen from outside: its operator, or what kind of constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Head(u8);
-
-pub type Heads = SmallVec<[Head; 16]>;
-
-impl Head {
-    const FIRST_CONSTANT: u8 = Op::ALL.len() as u8;
-    const ZERO: Head = Head(Head::FIRST_CONSTANT);
-    const ONE: Head = Head(Head::FIRST_CONSTANT + 1);
-    const ALL_ONES: Head = Head(Head::FIRST_CONSTANT + 2);
-    /// Both one and all ones.
-    const TRUE: Head = Head(Head::FIRST_CONSTANT + 3);
-    const NUMBER: Head = Head(Head::FIRST_CONSTANT + 4);
-    const NULL: Head = Head(Head::FIRST_CONSTANT + 5);
-    const UNDEF: Head = Head(Head::FIRST_CONSTANT + 6);
-    const POISON: Head = Head(Head::FIRST_CONSTANT + 7);
-    const OTHER_CONSTANT: Head = Head(Head::FIRST_CONSTANT + 8);
-    /// The row of the rules that accept anything.
-    const ANY: Head = Head(Head::FIRST_CONSTANT + 9);
-    const COUNT: usize = Head::ANY.0 as usize + 1;
-
-    /// The bit that only the set for anything has.
-    const ALWAYS: HeadSet = 1 << 63;
-
-    /// The common operators and the constants each get a bit of their own.
-    pub fn as_set(self) -> HeadSet {
-        match self.0.checked_sub(Head::FIRST_CONSTANT) {
-            _ if self == Head::ANY => HeadSet::MAX,
-            Some(constant) => 1 << (54 + constant),
-            None if self == Head::of_op(Op::Argument) => 1 << 53,
-            None => 1 << (self.0 % 53),
-        }
-    }
-
-    pub fn of_op(op: Op) -> Head {
-        Head(op as u8)
-    }
-
-    pub fn is_number(self) -> bool {
-        (Head::ZERO.0..=Head::NUMBER.0).contains(&self.0)
-    }
-
-    pub fn of_constant(constant: &Constant) -> Head {
-        match constant {
-            Constant::Bits(bits) => match (bits.to_u64(), bits.is_all_ones()) {
-                (Some(0), _) => Head::ZERO,
-                (Some(1), true) => Head::TRUE,
-                (Some(1), false) => Head::ONE,
-                (_, true) => Head::ALL_ONES,
-                _ => Head::NUMBER,
-            },
-            Constant::Zero => Head::NULL,
-            Constant::Undef => Head::UNDEF,
-            Constant::Poison => Head::POISON,
-            _ => Head::OTHER_CONSTANT,
-        }
-    }
-
-    /// The heads that a term on the left can match.
-    fn accepted_by(term: &Term) -> Heads {
-        let from = |first: Head, last: Head| (first.0..=last.0).map(Head).collect();
-        match &term.kind {
-            TermKind::Variable(VariableKind::Value) => from(Head::ANY, Head::ANY),
-            TermKind::Variable(VariableKind::Constant) => from(Head::ZERO, Head::OTHER_CONSTANT),
-            TermKind::Literal(Literal::Int(0)) => from(Head::ZERO, Head::ZERO),
-            TermKind::Literal(Literal::Int(1)) => [Head::ONE, Head::TRUE][..].into(),
-            TermKind::Literal(Literal::Int(-1)) => from(Head::ALL_ONES, Head::TRUE),
-            TermKind::Literal(Literal::Null) => from(Head::NULL, Head::NULL),
-            TermKind::Literal(Literal::Undef) => from(Head::UNDEF, Head::UNDEF),
-            TermKind::Literal(Literal::Poison) => from(Head::POISON, Head::POISON),
-            TermKind::Literal(Literal::Text(_)) => from(Head::OTHER_CONSTANT, Head::OTHER_CONSTANT),
-            _ if term.is_constant => from(Head::ZERO, Head::NUMBER),
-            TermKind::Op { op, .. } => [*op].into_iter().chain(op.swapped()).map(Head::of_op).collect(),
-            _ => [Head::of_op(Op::Call)][..].into(),
-        }
-    }
-}
-
-/// One thing for the matcher to look at.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
-    pub term: TermId,
-    pub test: Test,
-    pub typing: Typing,
-    /// Where the matcher finds the node to look at.
-    pub slot: u16,
-    /// Where it puts that node's operands for later steps.
-    pub operands: Range<u16>,
-}
-
-/// What a step asks of its node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Test {
-    /// Nothing: it binds a variable.
-    Bind,
-    /// To agree with what an earlier step has bound.
-    Repeat,
-    /// To have a form that is a number.
-    Number,
-    /// To have a form that is a constant, which the term may narrow down.
-    Constant,
-    /// To have a form with this operator, or with its mirror image.
-    Op(Op, Option<Op>),
-    Call,
-    /// It has no node, but is tried on recent events.
-    Earlier,
-}
-
-/// What a step has to do about the type of its node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Typing {
-    /// Nothing: well-typed code gives it the type of a node that has been looked at.
-    Implied,
-    /// Compare it with the type that an earlier step has bound.
-    Same(TypeId),
-    /// Bind a type. The flag says that every integer type is admitted.
-    Binds(TypeId, bool),
-}
+use super::outline::{Head, INDEXED_OPERANDS, Kinship, Outline, PAIRS, Sketch, Sort};
+use super::stored::Table;
+use super::term::{Literal, Root, Rule, Scalar, Term, TermId, TermKind, VariableKind};
+use crate::ir::Op;
 
 /// Which rules to try. A sideways rule is one that is not known to be an improvement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,79 +18,6 @@ pub enum Reach {
     Direct,
     Sideways,
     All,
-}
-
-/// A rule's left side as a list of steps, each term before its operands.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Pattern {
-    pub rule: Rule,
-    pub steps: Vec<Step>,
-    /// Whether a match that relied on nothing else shows the two sides equal.
-    pub merges: bool,
-    /// Whether the right side has a `.keep`.
-    pub keeps_flags: bool,
-    /// The terms on the left that are computed, and then compared with what they matched.
-    pub computed: Vec<TermId>,
-    /// How many slots the steps use.
-    pub slots: u16,
-}
-
-impl Pattern {
-    pub fn new(rule: Rule) -> Pattern {
-        let is_balanced = |(id, term): (TermId, &Term)| {
-            term.is_constant
-                || !matches!(term.kind, TermKind::Variable(_))
-                || rule.occurrences(id, rule.left) == rule.occurrences(id, rule.right)
-        };
-        let merges = rule.both_ways && (0..).zip(&rule.terms).all(is_balanced);
-        let keeps_flags = rule
-            .terms
-            .iter()
-            .any(|term| matches!(term.kind, TermKind::Op { keep: true, .. } | TermKind::Call { keep: true, .. }));
-        let mut pattern =
-            Pattern { steps: Vec::with_capacity(8), merges, keeps_flags, computed: Vec::new(), slots: 1, rule };
-        pattern.add_step(pattern.rule.left, 0, false);
-        if let Some(earlier) = pattern.rule.earlier {
-            pattern.add_step(earlier, 0, false);
-        }
-        pattern
-    }
-
-    fn add_step(&mut self, term: TermId, slot: u16, is_implied: bool) {
-        let position = self.steps.len();
-        let is_repeat = self.steps.iter().any(|step| step.term == term);
-        let ty = self.rule[term].ty;
-        let variable = &self.rule.types[usize::from(ty)];
-        let typing = match self.steps.iter().any(|step| self.rule[step.term].ty == ty) {
-            true if is_implied => Typing::Implied,
-            true => Typing::Same(ty),
-            false => Typing::Binds(ty, variable.domain.contains(Type::I32) && variable.scalar == Scalar::Free),
-        };
-        let Term { kind, operands, is_constant, .. } = &self.rule[term];
-        let test = match kind {
-            _ if Some(term) == self.rule.earlier && !is_repeat => Test::Earlier,
-            _ if is_repeat => Test::Repeat,
-            TermKind::Variable(VariableKind::Value) => Test::Bind,
-            TermKind::Variable(VariableKind::Constant) | TermKind::Literal(_) => Test::Constant,
-            _ if *is_constant && position > 0 => Test::Number,
-            TermKind::Op { op, .. } => Test::Op(*op, op.swapped()),
-            _ => Test::Call,
-        };
-        if test == Test::Number && !matches!(kind, TermKind::Variable(_)) {
-            self.computed.push(term);
-        }
-        let first_implied = match test {
-            Test::Op(op, _) if matches!(op.shape(), Shape::Uniform(..)) => 0,
-            Test::Op(op, _) if matches!(op.shape(), Shape::Compare(_) | Shape::Select) => 1,
-            _ => u16::MAX,
-        };
-        let operands =
-            if matches!(test, Test::Op(..) | Test::Call | Test::Earlier) { operands.clone() } else { SmallVec::new() };
-        let first = self.slots;
-        self.slots += operands.len() as u16;
-        self.steps.push(Step { term, test, typing, slot, operands: first..self.slots });
-        (0..).zip(operands).for_each(|(index, operand)| self.add_step(operand, first + index, index >= first_implied));
-    }
 }
 
 /// A rule in a [`Group`].
@@ -225,96 +29,172 @@ pub struct Entry {
     pub swapped: bool,
 }
 
-/// What is seen of one operand of a node.
-#[derive(Clone, Debug, Default)]
-pub struct Outline {
-    /// Those of its forms.
-    pub heads: Heads,
-    /// Those that the operands of its forms have.
-    pub below: HeadSet,
+// Where each bit set is among those of 64 entries.
+const SORTS: usize = PAIRS.len() * Kinship::ALL.len();
+const HEADS: usize = SORTS + INDEXED_OPERANDS * Sort::ALL.len();
+const BELOW: usize = HEADS + INDEXED_OPERANDS * Head::COUNT;
+const COLUMNS: usize = BELOW + INDEXED_OPERANDS * INDEXED_OPERANDS * Head::COUNT;
+
+fn kinship_column(pair: usize, kinship: Kinship) -> usize {
+    pair * Kinship::ALL.len() + kinship as usize
 }
 
-/// A set of heads, in which some share a bit.
-pub type HeadSet = u64;
+fn sort_column(operand: usize, sort: Sort) -> usize {
+    SORTS + operand * Sort::ALL.len() + sort as usize
+}
+
+fn head_column(operand: usize, head: Head) -> usize {
+    HEADS + operand * Head::COUNT + usize::from(head.0)
+}
+
+fn below_column(operand: usize, inner: usize, head: Head) -> usize {
+    BELOW + (operand * INDEXED_OPERANDS + inner) * Head::COUNT + usize::from(head.0)
+}
 
 /// The rules that start from one kind of instruction.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(bound(deserialize = "'de: 'static"))]
 pub struct Group {
-    /// For each entry, its id times two plus `swapped`. Then, for the first two operands of the node and the first two
-    /// of each of those, the heads that could stand there.
-    entries: Table<5>,
-    /// For each word of entries, each operand and each head, which entries accept it.
-    accepts: Table<{ Head::COUNT * INDEXED_OPERANDS }>,
+    /// For each entry, its id times two plus `swapped`.
+    entries: Table<1>,
+    /// For each 64 entries, the bit sets.
+    accepts: Table<COLUMNS>,
 }
 
 impl Group {
-    /// Adds a rule, given the terms of its left side with the root last.
-    pub fn add(&mut self, root: Root, id: u32, terms: &[Term]) {
-        let Some((left, _)) = terms.split_last() else { return };
-        let own = left.kind.root().unwrap_or(Root::Known);
-        if own == root {
-            self.add_entry(id, false, terms);
+    /// Adds a rule in each operand order in which it can match `root`.
+    pub fn add(&mut self, root: Root, rule: &Rule) {
+        if rule.root() == root {
+            self.add_entry(rule, false);
         }
-        if matches!(own, Root::Op(op) if op.swapped().map(Root::Op) == Some(root)) {
-            self.add_entry(id, true, terms);
+        if matches!(rule.root(), Root::Op(op) if op.swapped().map(Root::Op) == Some(root)) {
+            self.add_entry(rule, true);
         }
     }
 
-    fn add_entry(&mut self, id: u32, swapped: bool, terms: &[Term]) {
+    fn add_entry(&mut self, rule: &Rule, swapped: bool) {
         let (word, bit) = (self.entries.rows().len() / 64, self.entries.rows().len() % 64);
-        let root = &terms[terms.len() - 1];
-        let operand = |position: usize| {
-            root.operands
-                .get(if swapped && position < 2 { 1 - position } else { position })
-                .map(|&operand| &terms[usize::from(operand)])
-        };
-        let [[a, b], [c, d]] = [0, 1].map(|position| {
-            let inner = operand(position).filter(|term| !term.is_constant && matches!(term.kind, TermKind::Op { .. }));
-            [0, 1].map(|index| {
-                let heads = inner
-                    .and_then(|inner| inner.operands.get(index))
-                    .map(|&term| Head::accepted_by(&terms[usize::from(term)]));
-                heads.map_or(HeadSet::MAX, |heads| heads.iter().fold(0, |set, head| set | head.as_set()))
-            })
-        });
-        self.entries.push([u64::from(id) << 1 | u64::from(swapped), a, b, c, d]);
+        self.entries.push([u64::from(rule.id) << 1 | u64::from(swapped)]);
         if bit == 0 {
             self.accepts.push([0; _]);
         }
-        for (position, row) in self.accepts.rows_mut()[word].chunks_mut(Head::COUNT).enumerate() {
-            for head in operand(position).map_or_else(|| [Head::ANY][..].into(), Head::accepted_by) {
-                row[usize::from(head.0)][bit / 8] |= 1 << (bit % 8);
+        let sets = &mut self.accepts.rows_mut()[word];
+        let mut accept = |column: usize| sets[column][bit / 8] |= 1 << (bit % 8);
+        let mut operands: [Option<TermId>; INDEXED_OPERANDS] =
+            std::array::from_fn(|position| rule[rule.left].operands.get(position).copied());
+        if swapped {
+            operands.swap(0, 1);
+        }
+        for (pair, [first, second]) in PAIRS.into_iter().enumerate() {
+            let needed = operands[first].zip(operands[second]).map(|(a, b)| needed_kinship(rule, a, b));
+            let enough = Kinship::ALL.into_iter().filter(|&kinship| Some(kinship) >= needed);
+            enough.for_each(|kinship| accept(kinship_column(pair, kinship)));
+        }
+        for (position, operand) in operands.into_iter().enumerate() {
+            accepted_sorts(rule, operand).for_each(|sort| accept(sort_column(position, sort)));
+            let operand = operand.map(|operand| &rule[operand]);
+            accepted_heads(operand).for_each(|head| accept(head_column(position, head)));
+            for inner in 0..INDEXED_OPERANDS {
+                let below = operand.and_then(|operand| matched_operands(operand).get(inner));
+                accepted_heads(below.map(|&below| &rule[below]))
+                    .for_each(|head| accept(below_column(position, inner, head)));
             }
         }
     }
 
-    /// Calls `visit` on the entries that accept what is seen of each operand.
+    /// Calls `visit` on the entries that accept what is seen of a node.
     #[inline]
-    pub fn candidates(&self, operands: &[Outline], mut visit: impl FnMut(&Entry)) {
-        let below = [0, 1].map(|position| operands.get(position).map_or(0, |operand| operand.below) | Head::ALWAYS);
-        for (rows, entries) in self.accepts.rows().iter().zip(self.entries.rows().chunks(64)) {
-            let mut set = u64::MAX >> (64 - entries.len());
-            for (row, operand) in rows.as_chunks::<{ Head::COUNT }>().0.iter().zip(operands) {
-                let accepting = |head: Head| u64::from_le_bytes(row[usize::from(head.0)]);
-                let any = accepting(Head::ANY);
-                set &= match operand.heads.as_slice() {
-                    &[only] => any | accepting(only),
-                    heads => heads.iter().fold(any, |set, &head| set | accepting(head)),
+    pub fn candidates(&self, outline: &Outline, mut visit: impl FnMut(Entry)) {
+        'words: for (word, sets) in self.accepts.rows().iter().enumerate() {
+            let accepting = |column: usize| u64::from_le_bytes(sets[column]);
+            let kinships = outline.kinships.iter().enumerate();
+            let mut set = kinships.fold(u64::MAX, |set, (pair, &kin)| set & accepting(kinship_column(pair, kin)));
+            for (position, (sort, forms)) in outline.operands.iter().enumerate().take(INDEXED_OPERANDS) {
+                set &= accepting(sort_column(position, *sort));
+                let accepting_form = |sketch: &Sketch| {
+                    let set = set & accepting(head_column(position, sketch.head));
+                    let Some([a, b, c]) = sketch.below.filter(|_| set != 0) else { return set };
+                    let below = |inner: usize, head: Head| accepting(below_column(position, inner, head));
+                    let exchanged = if sketch.is_swappable { below(0, b) & below(1, a) } else { 0 };
+                    set & (below(0, a) & below(1, b) | exchanged) & below(2, c)
                 };
+                set = outline.sketches[forms.clone()].iter().map(accepting_form).fold(0, |all, one| all | one);
                 if set == 0 {
-                    break;
+                    continue 'words;
                 }
             }
             while set != 0 {
-                let [id, a, b, c, d] = &entries[set.trailing_zeros() as usize];
-                let meets = |&heads: &Word, below| u64::from_le_bytes(heads) & below != 0;
-                if meets(a, below[0]) && meets(b, below[0]) && meets(c, below[1]) && meets(d, below[1]) {
-                    let id = u64::from_le_bytes(*id);
-                    visit(&Entry { id: (id >> 1) as u32, swapped: id & 1 == 1 });
-                }
+                let entry = u64::from_le_bytes(self.entries.rows()[word * 64 + set.trailing_zeros() as usize][0]);
+                visit(Entry { id: (entry >> 1) as u32, swapped: entry & 1 == 1 });
                 set &= set - 1;
             }
         }
+    }
+}
+
+/// The operands of a term that are matched against those of a node.
+fn matched_operands(term: &Term) -> &[TermId] {
+    if matches!(term.kind, TermKind::Op { .. }) && !term.is_constant { &term.operands } else { &[] }
+}
+
+/// The heads that a term on the left can match. With no term, any will do.
+fn accepted_heads(term: Option<&Term>) -> impl Iterator<Item = Head> {
+    let span = |first: Head, last: Head| first.0..=last.0;
+    let only = |head: Head| span(head, head);
+    let mut mirror = None;
+    let heads: RangeInclusive<u8> = match term.map(|term| (&term.kind, term.is_constant)) {
+        None | Some((TermKind::Variable(VariableKind::Value), _)) => 0..=Head::COUNT as u8 - 1,
+        Some((TermKind::Variable(VariableKind::Constant), _)) => span(Head::ZERO, Head::OTHER_CONSTANT),
+        Some((TermKind::Literal(Literal::Int(0)), _)) => only(Head::ZERO),
+        Some((TermKind::Literal(Literal::Int(1)), _)) => span(Head::ONE, Head::TRUE),
+        Some((TermKind::Literal(Literal::Int(-1)), _)) => span(Head::TRUE, Head::ALL_ONES),
+        Some((TermKind::Literal(Literal::Null), _)) => only(Head::NULL),
+        Some((TermKind::Literal(Literal::Undef), _)) => only(Head::UNDEF),
+        Some((TermKind::Literal(Literal::Poison), _)) => only(Head::POISON),
+        Some((TermKind::Literal(Literal::Text(_)), _)) => only(Head::OTHER_CONSTANT),
+        Some((_, true)) => span(Head::ZERO, Head::NUMBER),
+        Some((&TermKind::Op { op, .. }, _)) => {
+            mirror = op.swapped().map(Head::of_op);
+            only(Head::of_op(op))
+        }
+        Some(_) => only(Head::of_op(Op::Call)),
+    };
+    heads.map(Head).chain(mirror).chain([Head::UNKNOWN])
+}
+
+/// The sorts that a term on the left can match.
+fn accepted_sorts(rule: &Rule, term: Option<TermId>) -> impl Iterator<Item = Sort> {
+    let excludes_one = move |term: TermId| {
+        rule.guards.iter().any(|&guard| {
+            matches!((&rule[guard].kind, &rule[guard].operands[..]), (TermKind::Op { op: Op::Ne, .. }, &[a, b])
+                if a == term && matches!(rule[b].kind, TermKind::Literal(Literal::Int(1))))
+        })
+    };
+    Sort::ALL.into_iter().filter_map(move |(sort, ty)| {
+        let Some(term) = term.filter(|_| sort != Sort::Unknown) else { return Some(sort) };
+        let (variable, plain) = (&rule.types[usize::from(rule[term].ty)], |ty| Sort::of(ty, Head::UNKNOWN));
+        let is_accepted = variable.domain.contains(ty)
+            && !matches!(variable.scalar, Scalar::Fixed(fixed) if plain(fixed) != plain(ty))
+            && !(sort == Sort::One && excludes_one(term));
+        is_accepted.then_some(sort)
+    })
+}
+
+/// How much two nodes must have in common for two terms to match them.
+fn needed_kinship(rule: &Rule, a: TermId, b: TermId) -> Kinship {
+    let parts = |whole: TermId| {
+        let mut is_part = vec![false; usize::from(whole) + 1];
+        is_part[usize::from(whole)] = true;
+        for term in (0..=whole).rev() {
+            for &operand in matched_operands(&rule[term]) {
+                is_part[usize::from(operand)] |= is_part[usize::from(term)];
+            }
+        }
+        is_part
+    };
+    match a == b {
+        true => Kinship::Everything,
+        false if parts(a).into_iter().zip(parts(b)).any(|(in_a, in_b)| in_a && in_b) => Kinship::APart,
+        false => Kinship::Nothing,
     }
 }

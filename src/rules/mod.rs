@@ -6,6 +6,8 @@ mod compile;
 mod defaults;
 mod index;
 mod infer;
+mod outline;
+mod pattern;
 pub mod primitives;
 mod set;
 mod stored;
@@ -15,7 +17,9 @@ mod term;
 pub(crate) use compile::with_suggestion;
 #[cfg(has_default_rules)]
 pub use defaults::DEFAULT_FILES;
-pub(crate) use index::{Group, Head, HeadSet, Outline, Pattern, Reach, Step, Test, Typing};
+pub(crate) use index::{Entry, Group, Reach};
+pub(crate) use outline::{Head, INDEXED_OPERANDS, Kinship, Outline, PAIRS, Sketch, Sort};
+pub(crate) use pattern::{Pattern, Step, Test, Typing};
 pub use set::RuleSet;
 pub use term::{
     Literal, Modes, Root, Rule, Scalar, Static, Term, TermId, TermKind, TypeId, TypeVariable, VariableKind,

@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::compile::{Compiler, Context, Problem};
-use super::index::{Group, Pattern, Reach};
+use super::index::{Group, Reach};
+use super::pattern::Pattern;
 use super::primitives::Primitive;
 use super::stored::{Lazy, Origin, Sources, Table, decode, decode_front};
 use super::syntax::{File, Item};
@@ -178,7 +179,7 @@ impl RuleSet {
                 Root::Known => &mut self.shelves[Op::ALL.len()],
                 Root::Call(name) => self.calls.entry(name).or_default(),
             };
-            shelf[tier as usize].update(|group| group.add(root, rule.id, &rule.terms[..=usize::from(rule.left)]));
+            shelf[tier as usize].update(|group| group.add(root, &rule));
         }
         self.patterns.push(Box::new(Pattern::new(rule)).into());
     }

@@ -14,9 +14,8 @@ mod tests;
 
 pub use float::FloatControl;
 pub use integer::holds;
-use smallvec::SmallVec;
 
-use crate::ir::{Constant, Flags, Int, Marks, Module, Op, Shape, Symbol, SymbolId, Type};
+use crate::ir::{Constant, Flags, Marks, Module, Op, Shape, Symbol, SymbolId, Type};
 
 /// A constant with its type.
 type Operand<'c> = (Type, &'c Constant);
@@ -89,9 +88,16 @@ impl<'m> Environment<'m> {
     /// Where several results are allowed, as for undef or a NaN, this gives one of them. A result that depends on
     /// where the linker puts a global is a [`Constant::Expression`] if LLVM has one for it, and otherwise unknown.
     pub fn evaluate(&self, op: Op, flags: Flags, ty: Type, operands: &[(Type, &Constant)]) -> Outcome {
-        let numbers: Option<SmallVec<[&Int; 3]>> =
-            operands.iter().map(|(ty, operand)| operand.bits().filter(|_| ty.is_int())).collect();
-        match numbers.map_or(Outcome::Unknown, |numbers| integer::apply(op, flags, ty, &numbers)) {
+        let on_integers = match *operands {
+            _ if !operands.first().is_some_and(|first| first.0.is_int()) => Outcome::Unknown,
+            [(_, Constant::Bits(a))] => integer::apply(op, flags, ty, &[a]),
+            [(_, Constant::Bits(a)), (_, Constant::Bits(b))] => integer::apply(op, flags, ty, &[a, b]),
+            [(_, Constant::Bits(a)), (_, Constant::Bits(b)), (_, Constant::Bits(c))] => {
+                integer::apply(op, flags, ty, &[a, b, c])
+            }
+            _ => Outcome::Unknown,
+        };
+        match on_integers {
             Outcome::Unknown => self.by_shape(op, flags, ty, operands),
             known => known,
         }

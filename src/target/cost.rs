@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::ir::{Function, Instruction, Intrinsic, Module, Op, Type};
+use crate::ir::{Function, Instruction, Intrinsic, Module, Op, SymbolId, Type};
 use crate::{Error, Source, Span};
 
 /// The highest cost in a table, which keeps sums from overflowing.
@@ -15,6 +15,11 @@ pub trait CostModel: Send + Sync {
 
     /// The cost of a call. `callee` is empty if the call is indirect, and has no type suffix if it is a memory intrinsic.
     fn call_cost(&self, callee: &str) -> u32;
+
+    /// The cost of a direct call in `module`.
+    fn callee_cost(&self, module: &Module, callee: SymbolId) -> u32 {
+        self.call_cost(&module.symbol(callee).name)
+    }
 
     /// The model to use for a module instead, if its target has costs of its own.
     fn for_module(&self, _module: &Module) -> Option<Box<dyn CostModel>> {
@@ -30,7 +35,8 @@ pub trait CostModel: Send + Sync {
             Some((Some(Intrinsic::MemCopy), _)) => self.call_cost("llvm.memcpy"),
             Some((Some(Intrinsic::MemMove), _)) => self.call_cost("llvm.memmove"),
             Some((Some(Intrinsic::MemSet), _)) => self.call_cost("llvm.memset"),
-            Some((_, callee)) => self.call_cost(callee.map_or("", |callee| &module.symbol(callee).name)),
+            Some((_, Some(callee))) => self.callee_cost(module, callee),
+            Some((_, None)) => self.call_cost(""),
         }
     }
 
@@ -55,6 +61,8 @@ pub trait CostModel: Send + Sync {
 pub struct CostTable {
     operators: Vec<u32>,
     calls: HashMap<String, u32>,
+    /// In a table for one module, the cost of calling each of its symbols.
+    callees: Vec<u32>,
     /// A user's table is taken as it is on every target.
     is_built_in: bool,
 }
@@ -62,7 +70,12 @@ pub struct CostTable {
 impl CostTable {
     /// The default: about one for each machine instruction.
     pub fn size() -> CostTable {
-        let blank = CostTable { operators: vec![1; Op::ALL.len()], calls: HashMap::new(), is_built_in: true };
+        let blank = CostTable {
+            operators: vec![1; Op::ALL.len()],
+            calls: HashMap::new(),
+            callees: Vec::new(),
+            is_built_in: true,
+        };
         blank
             .with_built_in(include_str!("../../rules/size.costs"))
             .with_built_in(include_str!("../../rules/calls.costs"))
@@ -113,8 +126,16 @@ impl CostTable {
 
 impl CostModel for CostTable {
     fn for_module(&self, module: &Module) -> Option<Box<dyn CostModel>> {
-        (self.is_built_in && module.is_bpf())
-            .then(|| Box::new(self.clone().with_built_in(include_str!("../../rules/bpf.costs"))) as _)
+        let mut table = self.clone();
+        if self.is_built_in && module.is_bpf() {
+            table = table.with_built_in(include_str!("../../rules/bpf.costs"));
+        }
+        table.callees = module.symbols().map(|(_, symbol)| table.call_cost(&symbol.name)).collect();
+        Some(Box::new(table))
+    }
+
+    fn callee_cost(&self, module: &Module, callee: SymbolId) -> u32 {
+        self.callees.get(callee.index()).copied().unwrap_or_else(|| self.call_cost(&module.symbol(callee).name))
     }
 
     fn cost(&self, op: Op, _: Type) -> u32 {

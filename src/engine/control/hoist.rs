@@ -100,11 +100,11 @@ pub fn share_free_values(function: &mut Function, dominators: &Dominators, is_li
             Op::Store => Some(1),
             _ => None,
         };
-        instruction
-            .operands
-            .iter()
-            .enumerate()
-            .for_each(|(index, operand)| needs_register[function.resolve(*operand).index()] |= Some(index) != folded);
+        for (index, &operand) in instruction.operands.iter().enumerate() {
+            // Extraction has just resolved all operands but those on back edges.
+            let operand = if instruction.op == Op::Phi { function.resolve(operand) } else { operand };
+            needs_register[operand.index()] |= Some(index) != folded;
+        }
     }
     let is_free = |function: &Function, value: Value| match function[value].op {
         Op::Gep => !needs_register[value.index()] && function[function.operand(value, 1)].op == Op::Constant,

@@ -218,6 +218,15 @@ impl Flow<'_> {
         groups
     }
 
+    /// Whether merging the hints that these blocks end with can lead to anything: they cost nothing themselves.
+    fn hints_are_in_the_way(&self, blocks: &[BlockId]) -> bool {
+        let is_effect = |&value: &Value| !self.function[value].is_hint() && !self.is_speculatable(value);
+        let effects =
+            blocks.iter().map(|&block| self.body(block).rev().take(4 * SEARCHED_INSTRUCTIONS).find(is_effect));
+        let Some(effects) = effects.collect::<Option<Values>>() else { return true };
+        effects.iter().enumerate().any(|(position, &a)| effects[..position].iter().any(|&b| self.are_alike(a, b)))
+    }
+
     /// Merges the last effect of those predecessors that jump to `join` and end alike.
     pub fn sink_effects(&mut self, join: BlockId) -> bool {
         let jumps = |from: &BlockId| self.jump_target(*from).is_some() && !self.closes_loop(*from);
@@ -228,6 +237,9 @@ impl Flow<'_> {
             return false;
         }
         for (sources, twins) in self.by_last_effect(self.predecessors(join).iter().copied().filter(jumps)) {
+            if self.function[twins[0]].is_hint() && !self.hints_are_in_the_way(&sources) {
+                continue;
+            }
             let results: SmallVec<[_; 4]> = sources.iter().copied().zip(twins.iter().copied()).collect();
             let is_used = twins.iter().any(|&twin| self.uses(twin) > 0);
             let result = self.phi_of(join, &results).filter(|_| is_used);

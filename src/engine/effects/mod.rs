@@ -17,7 +17,7 @@ pub use usage::Users;
 use super::matcher::Subject;
 use super::session::Session;
 use crate::ir::{Instruction, Int, Marks, Op, Value};
-use crate::rules::{Head, Outline, Reach, Root};
+use crate::rules::{Head, Reach, Root, Sketch, Sort};
 
 /// How many times in a row what a rewrite made is rewritten again, so that rules which undo each other come to an end.
 const REWRITES_IN_A_ROW: u32 = 12;
@@ -43,13 +43,16 @@ impl Session<'_> {
         let (function, mut has_candidate) = (&*self.function, false);
         let mut groups = self.groups(root, Reach::All);
         let &[address] = &function[site].operands[..] else { return groups.next().is_none() };
-        let mut outline = Outline::default();
+        let outline = &mut self.scratch.borrow_mut().outline;
         match self.known_node(address) {
-            Some(id) => self.outline(id, &mut outline),
+            Some(id) => self.outline(&[id], outline),
             None if matches!(function[address].op, Op::Constant | Op::Call) => return false,
-            None => outline.heads.push(Head::of_op(Op::Argument)),
+            None => {
+                outline.clear();
+                outline.push(Sort::Unknown, [Sketch::leaf(Head::of_op(Op::Argument))]);
+            }
         }
-        groups.for_each(|group| group.candidates(std::slice::from_ref(&outline), |_| has_candidate = true));
+        groups.for_each(|group| group.candidates(outline, |_| has_candidate = true));
         !has_candidate
     }
 
