@@ -1,6 +1,7 @@
 //! Optimizing a whole module.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -8,9 +9,14 @@ use super::report::{Report, Stage, Stopwatch};
 use super::session::Context;
 use super::settings::{Budget, Effort, Engine, Settings};
 use super::{Extractor, Scheduler, Synthesizer, constants};
-use crate::ir::{Module, SymbolId};
+use crate::ir::{Module, Splicer, SymbolId};
 use crate::target::{CostModel, bpf};
 use crate::{Error, RuleSet, Source};
+
+/// The most text that a thread takes at a time, unless one function is longer.
+const BATCH_BYTES: usize = 16 << 10;
+/// A small module is cut finer than that, into about so many batches, so that all threads have work.
+const FEWEST_BATCHES: usize = 256;
 
 /// Optimizes modules. Functions run in parallel on the current `rayon` pool, with the same result on any number of threads.
 ///
@@ -121,36 +127,51 @@ impl Optimizer {
 
     /// Optimizes a module whose top level has been read.
     pub fn optimize_module(&self, module: &Module) -> Result<Optimized, Error> {
+        let mut text = String::with_capacity(module.source.text().len());
+        let report = self.optimize_into(module, |piece| {
+            text.push_str(piece);
+            Ok(())
+        })?;
+        Ok(Optimized { text, report })
+    }
+
+    /// The same, but hands the text to `out` piece by piece, so that it is never all in memory.
+    ///
+    /// If this fails, `out` may have had a part of the text.
+    pub fn optimize_into(
+        &self,
+        module: &Module,
+        out: impl FnMut(&str) -> Result<(), Error> + Send,
+    ) -> Result<Report, Error> {
         let settings = self.settings.for_module(module);
         let context = Context::new(module, &settings);
         let selected = self.selected(module)?;
-        let definitions: Vec<SymbolId> = module.definitions().collect();
         let mut edits = constants::initializer_edits(module, || selected.is_empty() && context.evaluates())?;
         if module.is_bpf() {
             edits.extend(bpf::global_edits(module));
         }
-        // Folding keeps the order of the text, so the error that is reported is always the first.
-        let nothing = || Ok((Vec::new(), Report::default()));
-        let merge = |earlier: Result<(Vec<_>, Report), Error>, later: Result<(Vec<_>, Report), Error>| {
-            let ((mut edits, mut report), later) = (earlier?, later?);
-            edits.extend(later.0);
-            report.merge(later.1);
+        let process = |batch: &[SymbolId]| {
+            let (mut edits, mut report) = (Vec::new(), Report::default());
+            for &symbol in batch {
+                let (edit, figures) = context.process(symbol, selected.is_empty() || selected.contains(&symbol))?;
+                edits.extend(edit);
+                report.merge(figures);
+            }
             Ok((edits, report))
         };
-        let process = |done: Result<(Vec<_>, Report), Error>, &symbol: &SymbolId| {
-            let (mut edits, mut report) = done?;
-            let (edit, figures) = context.process(symbol, selected.is_empty() || selected.contains(&symbol))?;
-            edits.extend(edit);
+        let (mut splicer, mut report) = (Splicer::new(module, edits, out), Report::default());
+        let definitions: Vec<SymbolId> = module.definitions().collect();
+        map_in_order(batches(module, &definitions), process, |(edits, figures)| {
+            let mut watch = Stopwatch::start(self.settings.statistics);
+            edits.into_iter().try_for_each(|edit| splicer.push(edit))?;
             report.merge(figures);
-            Ok((edits, report))
-        };
-        let (bodies, mut report) =
-            definitions.par_iter().with_max_len(16).fold(nothing, process).reduce(nothing, merge)?;
+            watch.lap(Stage::Write, &mut report);
+            Ok(())
+        })?;
         let mut watch = Stopwatch::start(self.settings.statistics);
-        edits.extend(bodies);
-        let text = module.write(edits);
+        splicer.finish()?;
         watch.lap(Stage::Write, &mut report);
-        Ok(Optimized { text, report })
+        Ok(report)
     }
 
     /// The text of a BPF module after the pre-pass alone.
@@ -181,4 +202,45 @@ impl Optimizer {
         let missing = || Error::in_file(module.source.name(), format!("no function named {name} is defined here"));
         symbol.filter(|&symbol| module.symbol(symbol).body.is_some()).ok_or_else(missing)
     }
+}
+
+/// Runs of neighbouring functions, each a fair amount of work for one thread.
+fn batches<'d>(module: &Module, definitions: &'d [SymbolId]) -> impl Iterator<Item = &'d [SymbolId]> + Send {
+    let (limit, mut bytes) = (BATCH_BYTES.min(module.source.text().len() / FEWEST_BATCHES), 0);
+    definitions.split_inclusive(move |&symbol| {
+        bytes += module.symbol(symbol).span.range().len();
+        let is_full = bytes >= limit;
+        bytes = if is_full { 0 } else { bytes };
+        is_full
+    })
+}
+
+/// Does `work` on the items in parallel, and shows the results to `take` in their order, as soon as may be.
+///
+/// The error that is returned is always the first in that order.
+fn map_in_order<I: Send, T: Send>(
+    items: impl Iterator<Item = I> + Send,
+    work: impl Fn(I) -> Result<T, Error> + Sync,
+    mut take: impl FnMut(T) -> Result<(), Error> + Send,
+) -> Result<(), Error> {
+    let results = Mutex::new(BTreeMap::new());
+    let results = || results.lock().unwrap_or_else(PoisonError::into_inner);
+    let result_at = |index: usize| results().remove(&index);
+    let (mut due, mut outcome) = (0, Ok(()));
+    let take_due = Mutex::new(|| {
+        while outcome.is_ok()
+            && let Some(result) = result_at(due)
+        {
+            (due, outcome) = (due + 1, Result::and_then(result, &mut take));
+        }
+        outcome.is_ok()
+    });
+    // A thread that finds another one taking results goes on with its work.
+    items.enumerate().par_bridge().all(|(index, item)| {
+        let result = work(item);
+        results().insert(index, result);
+        take_due.try_lock().map_or(true, |mut take_due| take_due())
+    });
+    take_due.into_inner().unwrap_or_else(PoisonError::into_inner)();
+    outcome
 }

@@ -2,13 +2,14 @@
 
 use std::sync::OnceLock;
 
-use hashbrown::HashMap;
-
 use super::{Constant, Module};
 use crate::Span;
 
 /// How many levels of a TBAA type tree are followed.
 const TBAA_DEPTH: usize = 32;
+
+/// How many nodes share one allocation for what is read of them.
+const GROUP: usize = 32;
 
 /// The number after a `!`.
 pub type MetadataId = u32;
@@ -36,28 +37,61 @@ impl MetadataOperand {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Node {
-    pub(super) span: Span,
-    parsed: OnceLock<Box<Parsed>>,
-}
-
 #[derive(Debug)]
 struct Parsed {
     operands: Vec<MetadataOperand>,
     tag: OnceLock<Option<AccessTag>>,
 }
 
-impl Node {
-    pub(super) fn new(span: Span) -> Node {
-        Node { span, parsed: OnceLock::new() }
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct MetadataTable {
-    pub(super) nodes: HashMap<MetadataId, Node>,
+    /// The number and text of each node, in the order of the numbers.
+    nodes: Vec<(MetadataId, Span)>,
+    /// Whether the numbers run from zero without a gap, as they do in all that LLVM writes.
+    is_dense: bool,
+    /// What was read of each node. Few are ever asked for, so each group of them is made on demand.
+    parsed: Vec<OnceLock<Box<[OnceLock<Parsed>]>>>,
     pub(super) module_flags: Vec<MetadataId>,
+}
+
+impl MetadataTable {
+    /// Fails with the first node whose number an earlier one has.
+    pub(super) fn new(
+        mut nodes: Vec<(MetadataId, Span)>,
+        module_flags: Vec<MetadataId>,
+    ) -> Result<MetadataTable, (MetadataId, Span)> {
+        nodes.sort_unstable_by_key(|&(id, span)| (id, span.start));
+        let repeated = nodes.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[1]);
+        if let Some(node) = repeated.min_by_key(|(_, span)| span.start) {
+            return Err(node);
+        }
+        let is_dense = nodes.last().is_none_or(|&(id, _)| id as usize == nodes.len() - 1);
+        let parsed = nodes.chunks(GROUP).map(|_| OnceLock::new()).collect();
+        Ok(MetadataTable { nodes, is_dense, parsed, module_flags })
+    }
+
+    #[inline]
+    fn position(&self, id: MetadataId) -> Option<usize> {
+        match self.is_dense {
+            true => Some(id as usize).filter(|&position| position < self.nodes.len()),
+            false => self.nodes.binary_search_by_key(&id, |node| node.0).ok(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn contains(&self, id: MetadataId) -> bool {
+        self.position(id).is_some()
+    }
+
+    /// The text of each node.
+    pub(super) fn spans(&self) -> impl Iterator<Item = Span> {
+        self.nodes.iter().map(|node| node.1)
+    }
+
+    /// Whether each number up to `id` is that of a node.
+    pub(super) fn contains_all_up_to(&self, id: MetadataId) -> bool {
+        self.is_dense && self.contains(id)
+    }
 }
 
 /// What a `!tbaa` tag says about an access.
@@ -82,9 +116,11 @@ impl AccessTag {
 
 impl Module {
     fn parsed_metadata(&self, id: MetadataId) -> Option<&Parsed> {
-        let node = self.metadata.nodes.get(&id)?;
-        let parse = || Box::new(Parsed { operands: self.read_metadata_operands(node.span), tag: OnceLock::new() });
-        Some(node.parsed.get_or_init(parse))
+        let position = self.metadata.position(id)?;
+        let group =
+            self.metadata.parsed[position / GROUP].get_or_init(|| (0..GROUP).map(|_| OnceLock::new()).collect());
+        let operands = || self.read_metadata_operands(self.metadata.nodes[position].1);
+        Some(group[position % GROUP].get_or_init(|| Parsed { operands: operands(), tag: OnceLock::new() }))
     }
 
     /// The operands of a plain node; none for a specialized one.

@@ -31,4 +31,4 @@ pub use module::{Initializer, Intrinsic, Linkage, Module, Signature, Symbol, Sym
 pub use op::{Domain, Flags, Op, Shape};
 pub(crate) use read::unquote;
 pub use types::{Compound, FloatFormat, Kind, Type, Types};
-pub use write::{Edit, Writer};
+pub use write::{Edit, Splicer, Writer};

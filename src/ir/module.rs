@@ -219,6 +219,8 @@ pub struct Module {
     pub types: Types,
     pub(super) named_types: HashMap<Vec<u8>, Type>,
     pub(super) symbols: Vec<Symbol>,
+    /// How long `symbols` will be. Ids of added symbols follow, and reading an initializer may add one.
+    pub(super) symbols_in_text: usize,
     pub(super) symbol_index: HashMap<Vec<u8>, SymbolId>,
     pub(super) attribute_groups: HashMap<u32, (Attributes, StringAttributes)>,
     pub(super) metadata: MetadataTable,
@@ -241,6 +243,7 @@ impl Module {
             types: Types::default(),
             named_types: HashMap::new(),
             symbols: Vec::new(),
+            symbols_in_text: 0,
             symbol_index: HashMap::new(),
             attribute_groups: HashMap::new(),
             metadata: MetadataTable::default(),
@@ -253,9 +256,10 @@ impl Module {
     }
 
     /// A symbol, from the text or added.
+    #[inline]
     pub fn symbol(&self, id: SymbolId) -> &Symbol {
         let index = id.0 as usize;
-        self.symbols.get(index).unwrap_or_else(|| &self.added[index - self.symbols.len()])
+        self.symbols.get(index).unwrap_or_else(|| &self.added[index - self.symbols_in_text])
     }
 
     /// The symbols of the text, in its order.
@@ -279,7 +283,7 @@ impl Module {
         *index.entry_ref(name).or_insert_with(|| {
             let mut symbol = Symbol { name: name.into(), spelling: format!("@{name}"), ..make() };
             symbol.classify();
-            SymbolId((self.symbols.len() + self.added.push(symbol)) as u32)
+            SymbolId((self.symbols_in_text + self.added.push(symbol)) as u32)
         })
     }
 

@@ -1,6 +1,7 @@
 //! Types. Scalars and vectors are plain values; arrays and structs are interned in [`Types`].
 
-use std::hash::{Hash, Hasher};
+use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::{OnceLock, PoisonError, RwLock};
 
 use hashbrown::HashMap;
@@ -54,19 +55,55 @@ pub enum Kind {
 }
 
 /// An LLVM type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-pub struct Type {
-    kind: Kind,
-    scalable: bool,
-    /// Zero for a scalar.
-    lanes: u16,
-    /// The width, address space or index in [`Types`].
-    payload: u32,
+// One word, since types are compared and hashed all the time. From the top: the kind (never zero), whether it is
+// scalable, the number of lanes (zero for a scalar), and the width, address space or index in `Types`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[repr(Rust, packed(4))]
+pub struct Type(NonZeroU64);
+
+const KIND_SHIFT: u32 = 56;
+const SCALABLE: u64 = 1 << 48;
+const LANES_SHIFT: u32 = 32;
+const SHAPE: u64 = SCALABLE | (u16::MAX as u64) << LANES_SHIFT;
+
+impl Kind {
+    const FIRST_FLOAT: u8 = 3;
+
+    const fn code(self) -> u8 {
+        match self {
+            Kind::Void => 1,
+            Kind::Int => 2,
+            Kind::Float(format) => Kind::FIRST_FLOAT + format as u8,
+            Kind::Pointer => 10,
+            Kind::Checked => 11,
+            Kind::Compound => 12,
+            Kind::Label => 13,
+            Kind::Metadata => 14,
+            Kind::Token => 15,
+        }
+    }
+
+    #[inline]
+    const fn from_code(code: u8) -> Kind {
+        match code {
+            2 => Kind::Int,
+            Kind::FIRST_FLOAT..10 => Kind::Float(FloatFormat::ALL[(code - Kind::FIRST_FLOAT) as usize]),
+            10 => Kind::Pointer,
+            11 => Kind::Checked,
+            12 => Kind::Compound,
+            13 => Kind::Label,
+            14 => Kind::Metadata,
+            15 => Kind::Token,
+            _ => Kind::Void,
+        }
+    }
 }
 
-impl Hash for Type {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(u64::from(self.payload) << 16 | u64::from(self.lanes));
+impl fmt::Debug for Type {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = out.debug_struct("Type");
+        fields.field("kind", &self.kind()).field("scalable", &self.is_scalable());
+        fields.field("lanes", &self.lanes()).field("payload", &self.payload()).finish()
     }
 }
 
@@ -88,7 +125,34 @@ impl Type {
     pub const MAX_WIDTH: u32 = 1 << 23;
 
     const fn new(kind: Kind, payload: u32) -> Type {
-        Type { kind, scalable: false, lanes: 0, payload }
+        Type::from_bits((kind.code() as u64) << KIND_SHIFT | payload as u64)
+    }
+
+    const fn from_bits(bits: u64) -> Type {
+        Type(match NonZeroU64::new(bits) {
+            Some(bits) => bits,
+            None => NonZeroU64::MIN,
+        })
+    }
+
+    const fn bits(self) -> u64 {
+        self.0.get()
+    }
+
+    const fn code(self) -> u8 {
+        (self.bits() >> KIND_SHIFT) as u8
+    }
+
+    const fn is(self, kind: Kind) -> bool {
+        self.code() == kind.code()
+    }
+
+    const fn payload(self) -> u32 {
+        self.bits() as u32
+    }
+
+    const fn with_kind(self, kind: Kind) -> Type {
+        Type::from_bits(self.bits() & !(u64::MAX << KIND_SHIFT) | (kind.code() as u64) << KIND_SHIFT)
     }
 
     /// `iN`.
@@ -128,22 +192,22 @@ impl Type {
 
     /// A vector of this scalar. Zero lanes give the scalar itself.
     pub const fn vector(self, lanes: u16, scalable: bool) -> Type {
-        Type { lanes, scalable, ..self }
+        Type::from_bits(self.bits() & !SHAPE | (lanes as u64) << LANES_SHIFT | if scalable { SCALABLE } else { 0 })
     }
 
     /// `{ self, i1 }`, lane for lane.
     pub const fn checked(self) -> Type {
-        Type { kind: Kind::Checked, ..self }
+        self.with_kind(Kind::Checked)
     }
 
     /// The first field of a [`Kind::Checked`] pair.
     pub const fn unchecked(self) -> Type {
-        Type { kind: Kind::Int, ..self }
+        self.with_kind(Kind::Int)
     }
 
     /// What the type, or each of its lanes, is.
     pub const fn kind(self) -> Kind {
-        self.kind
+        Kind::from_code(self.code())
     }
 
     /// The type of one lane.
@@ -153,62 +217,62 @@ impl Type {
 
     /// This scalar with as many lanes as `other`.
     pub const fn shaped_like(self, other: Type) -> Type {
-        self.vector(other.lanes, other.scalable)
+        Type::from_bits(self.bits() & !SHAPE | other.bits() & SHAPE)
     }
 
     /// Whether both are scalars, or vectors of one length.
     pub fn same_shape(self, other: Type) -> bool {
-        (self.lanes, self.scalable) == (other.lanes, other.scalable)
+        (self.bits() ^ other.bits()) & SHAPE == 0
     }
 
     /// The number of lanes (the minimum, if scalable), or zero for a scalar.
     pub const fn lanes(self) -> u16 {
-        self.lanes
+        (self.bits() >> LANES_SHIFT) as u16
     }
 
     /// Whether this is a vector.
     pub fn is_vector(self) -> bool {
-        self.lanes > 0 && self.kind != Kind::Checked
+        self.lanes() > 0 && !self.is(Kind::Checked)
     }
 
     /// Whether the length is a multiple of `vscale`.
     pub const fn is_scalable(self) -> bool {
-        self.scalable
+        self.bits() & SCALABLE != 0
     }
 
     /// Whether this is an integer or a vector of them.
     pub fn is_int(self) -> bool {
-        self.kind == Kind::Int
+        self.is(Kind::Int)
     }
 
     /// Whether this is a float or a vector of them.
     pub fn is_float(self) -> bool {
-        self.format().is_some()
+        (Kind::FIRST_FLOAT..Kind::Pointer.code()).contains(&self.code())
     }
 
     /// Whether this is a pointer or a vector of them.
     pub fn is_pointer(self) -> bool {
-        self.kind == Kind::Pointer
+        self.is(Kind::Pointer)
     }
 
     /// The format of a float, or of each lane.
     pub fn format(self) -> Option<FloatFormat> {
-        if let Kind::Float(format) = self.kind { Some(format) } else { None }
+        FloatFormat::ALL.get(usize::from(self.code().wrapping_sub(Kind::FIRST_FLOAT))).copied()
     }
 
     /// The bits in an integer or float, or in each lane; zero for other types.
     pub fn width(self) -> u32 {
-        if matches!(self.kind, Kind::Int | Kind::Float(_)) { self.payload } else { 0 }
+        if self.is_int() || self.is_float() { self.payload() } else { 0 }
     }
 
     /// The bits in all lanes together.
     pub fn total_width(self) -> u64 {
-        u64::from(self.width()) * u64::from(self.lanes.max(1))
+        u64::from(self.width()) * u64::from(self.lanes().max(1))
     }
 
     /// The address space of a pointer.
     pub const fn address_space(self) -> u32 {
-        self.payload
+        self.payload()
     }
 }
 
@@ -275,8 +339,9 @@ impl Types {
         self.intern(Compound::Array { length, element })
     }
 
+    #[inline]
     pub(super) fn entry(&self, ty: Type) -> Option<&Entry> {
-        (ty.kind == Kind::Compound).then(|| &self.entries[ty.payload as usize])
+        ty.is(Kind::Compound).then(|| &self.entries[ty.payload() as usize])
     }
 
     pub(super) fn define(&self, named: Type, body: Type) {
@@ -286,6 +351,7 @@ impl Types {
     }
 
     /// The parts of a compound type.
+    #[inline]
     pub fn compound(&self, ty: Type) -> Option<&Compound> {
         self.entry(ty).map(|entry| &entry.compound)
     }
@@ -301,8 +367,8 @@ impl Types {
         match self.compound(ty) {
             Some(Compound::Array { length, .. }) => Some(*length),
             Some(Compound::Struct { fields, .. }) => Some(fields.len() as u64),
-            _ if ty.kind == Kind::Checked => Some(2),
-            _ => ty.is_vector().then_some(ty.lanes.into()),
+            _ if ty.is(Kind::Checked) => Some(2),
+            _ => ty.is_vector().then_some(ty.lanes().into()),
         }
     }
 
@@ -312,7 +378,7 @@ impl Types {
         match self.compound(ty) {
             Some(Compound::Array { element, .. }) => Some(*element),
             Some(Compound::Struct { fields, .. }) => fields.get(index as usize).copied(),
-            _ if ty.kind == Kind::Checked => [ty.unchecked(), Type::BOOL.shaped_like(ty)].get(index as usize).copied(),
+            _ if ty.is(Kind::Checked) => [ty.unchecked(), Type::BOOL.shaped_like(ty)].get(index as usize).copied(),
             _ => ty.is_vector().then_some(ty.scalar()),
         }
     }
@@ -320,6 +386,6 @@ impl Types {
     /// Whether the type is a struct, named or not.
     pub fn is_struct(&self, ty: Type) -> bool {
         let ty = self.body(ty);
-        ty.kind == Kind::Checked || matches!(self.compound(ty), Some(Compound::Struct { .. }))
+        ty.is(Kind::Checked) || matches!(self.compound(ty), Some(Compound::Struct { .. }))
     }
 }

@@ -42,7 +42,7 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     for input in &args.inputs {
         comparison.add(&optimizer, &Module::read(files::read(Some(input))?)?)?;
     }
-    let text = match graph::format(args.format, args.output.as_deref()) {
+    let text = match files::format(args.format, args.output.as_deref()) {
         Format::Table => comparison.table(),
         Format::Json => comparison.json(),
         Format::Html => comparison.html(),

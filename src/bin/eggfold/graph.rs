@@ -1,6 +1,6 @@
 //! `eggfold graph`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
@@ -37,16 +37,11 @@ pub struct Args {
     options: Options,
 }
 
-/// The format that was asked for, or else the one that the output's extension names, or else the default.
-pub fn format<F: ValueEnum + Default>(asked: Option<F>, output: Option<&Path>) -> F {
-    asked.or_else(|| F::from_str(output?.extension()?.to_str()?, true).ok()).unwrap_or_default()
-}
-
 pub fn run(args: Args) -> Result<ExitCode, Error> {
     let optimizer = args.options.optimizer()?;
     let module = Module::read(files::read(args.input.as_deref())?)?;
     let graphs = Graphs::new(&optimizer, &module)?;
-    let text = match format(args.format, args.output.as_deref()) {
+    let text = match files::format(args.format, args.output.as_deref()) {
         Format::Html => graphs.html(),
         Format::Dot => graphs.dot(),
         Format::Json => graphs.json(),

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use eggfold::Error;
 use eggfold::ir::Module;
+use eggfold::{Error, Optimized, Optimizer, Report};
 
 use crate::options::Options;
 use crate::{files, stats};
@@ -34,20 +34,13 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     let started = std::time::Instant::now();
     let module = Module::read(files::read(args.input.as_deref())?)?;
     let reading = started.elapsed();
-    let mut optimized = optimizer.optimize_module(&module)?;
-    crate::discover::clear_progress();
-    if args.verify {
-        crate::verify::optimized(&module, &optimized.text)?;
-    }
-    let (name, report) = (module.source.name(), &mut optimized.report);
-    if !args.diff || args.output.is_some() {
-        files::write(args.output.as_deref(), optimized.text.as_bytes())?;
-    }
-    if args.diff {
-        let diff = similar::TextDiff::from_lines(module.source.text(), &optimized.text);
-        let summary = format!("{} instructions became {}\n", report.before.instructions, report.after.instructions);
-        files::write(None, (diff.unified_diff().header(name, "optimized").to_string() + &summary).as_bytes())?;
-    }
+    let mut report = if args.verify || args.diff { write_whole(&args, &optimizer, &module)? } else {
+        let mut output = files::Output::new(args.output.as_deref());
+        let report = optimizer.optimize_into(&module, |piece| output.write(piece.as_bytes()))?;
+        crate::discover::clear_progress();
+        output.finish().map(|()| report)?
+    };
+    let name = module.source.name();
     if report.functions > 0 && report.unoptimizable == report.functions {
         files::tell(format_args!(
             "{name}: note: every function is `optnone`, as clang marks them at -O0, so nothing was optimized.\n  \
@@ -56,9 +49,28 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     }
     if let Some(format) = args.stats {
         *report.times.entry(eggfold::Stage::Read).or_default() += reading;
-        files::tell(stats::render(report, optimizer.rules(), format));
+        files::tell(stats::render(&report, optimizer.rules(), format));
     }
     // The process is about to end, and taking these apart would only delay that.
-    std::mem::forget((module, optimized, optimizer));
+    std::mem::forget((module, optimizer));
     Ok(ExitCode::SUCCESS)
+}
+
+/// Optimizes and writes for the options that need the whole result at hand.
+fn write_whole(args: &Args, optimizer: &Optimizer, module: &Module) -> Result<Report, Error> {
+    let Optimized { text, report } = optimizer.optimize_module(module)?;
+    crate::discover::clear_progress();
+    if args.verify {
+        crate::verify::optimized(module, &text)?;
+    }
+    if !args.diff || args.output.is_some() {
+        files::write(args.output.as_deref(), text.as_bytes())?;
+    }
+    if args.diff {
+        let diff = similar::TextDiff::from_lines(module.source.text(), &text);
+        let changes = diff.unified_diff().header(module.source.name(), "optimized").to_string();
+        let summary = format!("{} instructions became {}\n", report.before.instructions, report.after.instructions);
+        files::write(None, (changes + &summary).as_bytes())?;
+    }
+    Ok(report)
 }

@@ -5,6 +5,7 @@ use super::constants::starts_constant;
 use super::instruction::starts_instruction;
 use super::lexer::Token;
 use super::parser::Parser;
+use super::types::starts_type;
 use crate::ir::module::StringAttributes;
 use crate::ir::{Attributes, Marks, Memory};
 
@@ -50,6 +51,7 @@ fn mark(word: &str) -> Option<Marks> {
         "sanitize_address" | "sanitize_hwaddress" | "sanitize_memory" | "sanitize_memtag" | "sanitize_thread" => {
             Marks::SANITIZED
         }
+        "align" | "dereferenceable" | "captures" | "range" => Marks::empty(),
         "inreg" | "nest" | "sret" | "writable" | "dead_on_unwind" | "dead_on_return" | "ccc" => Marks::empty(),
         _ => return None,
     })
@@ -75,62 +77,86 @@ fn is_convention(word: &str) -> bool {
 
 impl Parser<'_> {
     /// The attributes here, with those of any groups that they name. Those in quotes are passed over.
+    #[inline(always)]
     pub fn attributes(&mut self, position: Position) -> Result<Attributes> {
-        self.attributes_with_strings(position, None)
+        let mut attributes = Attributes::default();
+        self.add_attributes(position, &mut attributes, None)?;
+        Ok(attributes)
     }
 
-    pub fn attributes_with_strings(
+    /// Adds the attributes here to `attributes`, and those in quotes to `lists`.
+    #[inline(always)]
+    pub fn add_attributes(
         &mut self,
         position: Position,
+        attributes: &mut Attributes,
+        lists: Option<&mut Vec<StringAttributes>>,
+    ) -> Result<()> {
+        // Most lists are this word alone, or empty.
+        if self.eat_word("noundef") {
+            attributes.marks |= Marks::NOUNDEF;
+        }
+        match self.first() {
+            b'%' | b'@' | b',' | b')' | b'0'..=b'9' | b'-' => Ok(()),
+            _ if position == Position::Result && self.common_type().is_some() => Ok(()),
+            _ => self.more_attributes(position, attributes, lists),
+        }
+    }
+
+    fn more_attributes(
+        &mut self,
+        position: Position,
+        attributes: &mut Attributes,
         mut lists: Option<&mut Vec<StringAttributes>>,
-    ) -> Result<Attributes> {
-        let mut attributes = Attributes::default();
+    ) -> Result<()> {
         let mut strings = Vec::new();
         loop {
-            let token = self.token;
-            match token {
-                Token::Word if self.attribute(position, &mut attributes)? => {}
-                Token::String => {
+            match self.first() {
+                b'"' if self.at(Token::String) => {
                     let key = self.string()?;
                     strings.push((key, if self.eat(Token::Equals) { self.string()? } else { String::new() }));
                 }
-                Token::AttributeGroup => {
+                b'#' if self.ahead::<2>()[1].is_ascii_digit() => {
+                    let id = self.numbered(b'#', Token::AttributeGroup)?;
                     // LLVM reads a group that is never defined as empty.
-                    if let Some((group, list)) =
-                        self.module.attribute_groups.get(&self.numbered(Token::AttributeGroup)?)
-                    {
+                    if let Some((group, list)) = self.module.attribute_groups.get(&id) {
                         attributes.extend(group);
                         lists.iter_mut().for_each(|lists| lists.push(list.clone()));
                     }
                 }
+                b'%' | b',' => break,
+                _ if self.attribute(position, attributes)? => {}
                 _ => break,
             }
         }
         if let Some(lists) = lists.filter(|_| !strings.is_empty()) {
             lists.push(strings.into());
         }
-        Ok(attributes)
+        Ok(())
     }
 
-    /// Reads one attribute, unless the word here ends the list.
+    /// Reads one attribute, unless the token here ends the list.
+    #[inline]
     fn attribute(&mut self, position: Position, attributes: &mut Attributes) -> Result<bool> {
-        let word = self.text();
+        let word = self.word();
         let mark = mark(word);
         let ends = mark.is_none()
             && match position {
-                Position::Result => self.at_type(),
+                _ if word.is_empty() => true,
+                Position::Result => starts_type(word),
                 Position::Parameter => starts_constant(word),
                 Position::Function => {
-                    matches!(
-                        word,
-                        "to" | "section" | "partition" | "comdat" | "gc" | "prefix" | "prologue" | "personality"
-                    ) || starts_instruction(word)
+                    starts_instruction(word)
+                        || matches!(
+                            word,
+                            "to" | "section" | "partition" | "comdat" | "gc" | "prefix" | "prologue" | "personality"
+                        )
                 }
             };
         if ends {
             return Ok(false);
         }
-        self.advance();
+        self.pass_text(word);
         attributes.marks |= mark.unwrap_or_default();
         if position == Position::Function {
             attributes.memory &= old_memory(word);
@@ -158,8 +184,8 @@ impl Parser<'_> {
                     attributes.vscale = low;
                 }
             }
-            _ if self.token == Token::OpenParen => {
-                let start = self.span;
+            _ if self.at(Token::OpenParen) => {
+                let start = self.here();
                 self.skip()?;
                 if word == "captures" && self.slice(self.since(start)) == "(none)" {
                     attributes.marks |= Marks::NOCAPTURE;
@@ -189,7 +215,7 @@ impl Parser<'_> {
         self.expect(Token::OpenParen)?;
         let entries = self.list(Token::CloseParen, |parser| {
             let mut location = "";
-            if parser.token == Token::Label || parser.peek() == Token::Separator {
+            if parser.at(Token::Label) || parser.peek() == Token::Separator {
                 location = parser.text().trim_end_matches(':');
                 parser.advance();
                 parser.eat(Token::Separator);

@@ -1,13 +1,13 @@
 //! Reading a function's body: its blocks, local names and debug records.
 
-use std::borrow::Cow;
+use std::fmt::Display;
 
-use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::Result;
 use super::lexer::{Token, name_key};
 use super::parser::Parser;
+use super::scope::{Local, Scope};
 use crate::ir::function::{Record, Run};
 use crate::ir::{
     Attachment, AttachmentKind, Block, BlockId, Function, Instruction, Module, Name, Op, SymbolId, Type, Value,
@@ -17,28 +17,6 @@ use crate::{Error, Span};
 /// About how much text an instruction takes, for sizing tables.
 const BYTES_PER_VALUE: usize = 36;
 
-/// What a local name stands for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Local {
-    Value(Value),
-    Block(BlockId),
-}
-
-#[derive(Clone, Copy)]
-struct Binding {
-    local: Local,
-    /// The first use, for as long as no definition has been seen.
-    awaited: Option<Span>,
-}
-
-#[derive(Default)]
-struct Scope<'m> {
-    /// The numbers that are small enough to index by.
-    numbered: Vec<Option<Binding>>,
-    named: HashMap<Cow<'m, [u8]>, Option<Binding>>,
-    next_number: u32,
-}
-
 pub struct BodyParser<'m> {
     pub parser: Parser<'m>,
     pub function: Function,
@@ -46,6 +24,10 @@ pub struct BodyParser<'m> {
     /// Where the text ended before the last comma that might have led to more operands.
     pub operands_end: u32,
     scope: Scope<'m>,
+    /// Each name that was used before its definition, and where.
+    awaited: Vec<(Local, Span)>,
+    /// The instructions of the block that is being read.
+    listed: Vec<Value>,
     /// The debug records read since the last instruction.
     waiting_records: Option<(u32, u32)>,
 }
@@ -67,13 +49,14 @@ impl Module {
         function.numbers.reserve(expected_values.min(2048) / 3 + 4);
         function.constants.reserve(expected_values.min(2048) / 8);
         function.holes.reserve(expected_values);
-        let scope = Scope { numbered: vec![None; expected_values * 2], ..Scope::default() };
         let mut reader = BodyParser {
             parser: Parser::new(self, body),
             function,
             result: signature.result,
             operands_end: 0,
-            scope,
+            scope: Scope::new(&self.source, expected_values),
+            awaited: Vec::with_capacity(expected_values / 4),
+            listed: Vec::with_capacity(32),
             waiting_records: None,
         };
         for &(ty, _, name) in &signature.parameters {
@@ -82,7 +65,9 @@ impl Module {
         }
         reader.blocks()?;
         reader.check_all_defined()?;
-        if let Some(names) = self.taken_blocks.get(&*name_key(&symbol.spelling[1..])) {
+        if !self.taken_blocks.is_empty()
+            && let Some(names) = self.taken_blocks.get(&*name_key(&symbol.spelling[1..]))
+        {
             reader.mark_taken(names);
         }
         self.validate(&reader.function)?;
@@ -91,86 +76,73 @@ impl Module {
 }
 
 impl<'m> BodyParser<'m> {
-    #[inline]
-    fn binding(&mut self, name: Name) -> &mut Option<Binding> {
-        let key = match name {
-            Name::Number(number) if (number as usize) < self.scope.numbered.len() => {
-                return &mut self.scope.numbered[number as usize];
-            }
-            Name::Number(number) => Cow::Owned(number.to_string().into_bytes()),
-            Name::Text(span) => name_key(self.parser.slice(span)),
-            Name::None => Cow::Borrowed(&[][..]),
-        };
-        self.scope.named.entry(key).or_default()
-    }
-
-    fn spell(&self, name: Name) -> String {
-        self.parser.module.local_name(name)
+    #[cold]
+    fn fault(&self, at: Span, name: Name, problem: impl Display) -> Error {
+        self.parser.error(at, format!("{} {problem}", self.parser.module.local_name(name)))
     }
 
     /// The name of a new definition, which is the next number if it has none.
+    #[inline(always)]
     fn claim(&mut self, name: Name, at: Span) -> Result<Name> {
         let next = self.scope.next_number;
         let number = match name {
             Name::Text(_) => return Ok(name),
             Name::None => next,
             Name::Number(number) if number >= next => number,
-            Name::Number(number) => {
-                return Err(self
-                    .parser
-                    .error(at, format!("%{number} is out of order: the next free number is %{next}")));
+            Name::Number(_) => {
+                return Err(self.fault(at, name, format_args!("is out of order: the next free number is %{next}")));
             }
         };
         self.scope.next_number = number.saturating_add(1);
         Ok(Name::Number(number))
     }
 
+    #[cold]
     fn wrong_type(&self, at: Span, name: Name, defined: Type, used: Type) -> Error {
-        let module = self.parser.module;
-        self.parser.error(
-            at,
-            format!("{} is {} but is used as {}", self.spell(name), module.type_name(defined), module.type_name(used)),
-        )
+        let [defined, used] = [defined, used].map(|ty| self.parser.module.type_name(ty));
+        self.fault(at, name, format_args!("is {defined} but is used as {used}"))
     }
 
+    #[inline(always)]
     fn type_of(&self, local: Local) -> Type {
         if let Local::Value(value) = local { self.function[value].ty } else { Type::LABEL }
     }
 
-    /// What earlier uses made of a name that is now defined with type `ty`.
-    fn awaited(&mut self, name: Name, at: Span, ty: Type) -> Result<Option<Local>> {
-        let binding = *self.binding(name);
-        match binding {
-            None => Ok(None),
-            Some(Binding { awaited: None, .. }) => {
-                Err(self.parser.error(at, format!("{} is defined twice", self.spell(name))))
-            }
-            Some(Binding { local, awaited: Some(used) }) if self.type_of(local) != ty => {
-                Err(self.wrong_type(used, name, ty, self.type_of(local)))
-            }
-            Some(Binding { local, .. }) => Ok(Some(local)),
+    fn is_defined(&self, local: Local) -> bool {
+        match local {
+            Local::Value(value) => self.function[value].op != Op::Removed,
+            Local::Block(block) => self.function[block].name != Name::None,
         }
     }
 
-    fn define(&mut self, name: Name, at: Span, mut instruction: Instruction) -> Result<Value> {
-        if instruction.ty == Type::VOID {
-            return match name {
-                Name::None => Ok(self.function.add(instruction)),
-                _ => Err(self.parser.error(at, "this instruction has no result to name")),
-            };
+    /// Checks that a name which was seen before may now be defined with type `ty`.
+    fn check_awaited(&self, local: Local, name: Name, at: Span, ty: Type) -> Result<()> {
+        if self.is_defined(local) {
+            return Err(self.fault(at, name, "is defined twice"));
         }
-        let name = self.claim(name, at)?;
-        instruction.name = name;
-        let value = match self.awaited(name, at, instruction.ty)? {
-            Some(Local::Value(value)) => {
+        if self.type_of(local) != ty {
+            let first_use = self.awaited.iter().find(|awaited| awaited.0 == local).map_or(at, |awaited| awaited.1);
+            return Err(self.wrong_type(first_use, name, ty, self.type_of(local)));
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn define(&mut self, name: Name, at: Span, mut instruction: Instruction) -> Result<Value> {
+        if instruction.ty != Type::VOID {
+            instruction.name = self.claim(name, at)?;
+            let binding = self.scope.binding(instruction.name);
+            if let Some(local) = *binding {
+                self.check_awaited(local, instruction.name, at, instruction.ty)?;
+                let Local::Value(value) = local else { return Err(self.parser.error(at, "a value cannot be a label")) };
                 self.function[value] = instruction;
-                value
+                return Ok(value);
             }
-            Some(Local::Block(_)) => return Err(self.parser.error(at, "a value cannot be a label")),
-            None => self.function.add(instruction),
-        };
-        *self.binding(name) = Some(Binding { local: Local::Value(value), awaited: None });
-        Ok(value)
+            *binding = Some(Local::Value(Value(self.function.value_count() as u32)));
+        } else if name != Name::None {
+            return Err(self.parser.error(at, "this instruction has no result to name"));
+        }
+        Ok(self.function.add(instruction))
     }
 
     fn new_block(&mut self) -> BlockId {
@@ -178,52 +150,64 @@ impl<'m> BodyParser<'m> {
         BlockId(self.function.blocks.len() as u32 - 1)
     }
 
-    /// Reads a local name that is used with type `ty`.
+    /// Reads a local name that is used with type `ty`, and notes where it is spelt.
+    #[inline(always)]
     fn local(&mut self, ty: Type) -> Result<Local> {
-        let at = self.parser.expect(Token::Local)?;
-        let name = self.parser.name(Span { start: at.start + 1, ..at })?;
-        if let Some(Binding { local, .. }) = *self.binding(name) {
-            return if self.type_of(local) == ty {
-                Ok(local)
-            } else {
-                Err(self.wrong_type(at, name, self.type_of(local), ty))
-            };
+        let name = self.parser.local_name()?;
+        self.function.holes.push(self.parser.previous);
+        let binding = *self.scope.binding(name);
+        match binding {
+            Some(local) if self.type_of(local) == ty => Ok(local),
+            Some(local) => Err(self.wrong_type(self.parser.previous, name, self.type_of(local), ty)),
+            None => Ok(self.await_definition(name, ty)),
         }
+    }
+
+    #[inline(never)]
+    fn await_definition(&mut self, name: Name, ty: Type) -> Local {
         let local = match ty {
             Type::LABEL => Local::Block(self.new_block()),
             _ => Local::Value(self.function.add(Instruction::new(Op::Removed, ty, &[]))),
         };
-        *self.binding(name) = Some(Binding { local, awaited: Some(at) });
-        Ok(local)
+        *self.scope.binding(name) = Some(local);
+        self.awaited.push((local, self.parser.previous));
+        local
     }
 
     /// The type of the local named here, if it has been seen before.
+    #[inline]
     pub fn known_local_type(&mut self) -> Option<Type> {
-        let at = (self.parser.token == Token::Local).then_some(self.parser.span)?;
-        let name = self.parser.name(Span { start: at.start + 1, ..at }).ok()?;
-        let local = self.binding(name).as_ref()?.local;
+        let name = (self.parser.first() == b'%').then(|| self.parser.clone().local_name().ok())??;
+        let local = (*self.scope.binding(name))?;
         Some(self.type_of(local))
     }
 
     /// Reads a value of type `ty`, and notes where it is spelt.
+    #[inline(always)]
     pub fn value(&mut self, ty: Type) -> Result<Value> {
-        let start = self.parser.span;
-        let value = if self.parser.token == Token::Local {
-            let Local::Value(value) = self.local(ty)? else {
-                return Err(self.parser.error(start, "a label cannot be used here"));
-            };
-            value
-        } else {
-            let constant = self.parser.constant(ty)?;
-            let value = self.function.constant(ty, constant);
-            if std::mem::take(&mut self.parser.outdated) {
-                self.function.outdated = true;
-            } else if self.function[value].span.is_empty() {
-                self.function[value].span = self.parser.since(start);
-            }
-            value
+        if self.parser.first() != b'%' {
+            return self.constant(ty);
+        }
+        match self.local(ty)? {
+            Local::Value(value) => Ok(value),
+            Local::Block(_) => Err(self.parser.error(self.parser.previous, "a label cannot be used here")),
+        }
+    }
+
+    #[inline(never)]
+    fn constant(&mut self, ty: Type) -> Result<Value> {
+        let start = self.parser.here();
+        let value = match self.parser.eat_short_integer(ty) {
+            Some(short) => self.function.int(ty, short),
+            None => self.function.constant(ty, self.parser.constant(ty)?),
         };
-        self.function.holes.push(self.parser.since(start));
+        let span = self.parser.since(start);
+        if std::mem::take(&mut self.parser.outdated) {
+            self.function.outdated = true;
+        } else if self.function[value].span.is_empty() {
+            self.function[value].span = span;
+        }
+        self.function.holes.push(span);
         Ok(value)
     }
 
@@ -233,16 +217,20 @@ impl<'m> BodyParser<'m> {
     }
 
     /// Reads the name of a block, and notes where it is spelt.
+    #[inline(always)]
     pub fn block(&mut self) -> Result<BlockId> {
-        let Local::Block(block) = self.local(Type::LABEL)? else { return Err(self.parser.expected("a label")) };
-        self.function.holes.push(self.parser.previous);
-        Ok(block)
+        if let Local::Block(block) = self.local(Type::LABEL)? {
+            Ok(block)
+        } else {
+            Err(self.parser.expected("a label"))
+        }
     }
 
-    /// `label %name`.
-    pub fn label(&mut self) -> Result<BlockId> {
+    /// Reads `label %name` as the next target.
+    pub fn label(&mut self, into: &mut Instruction) -> Result<()> {
         self.parser.expect_word("label")?;
-        self.block()
+        into.targets.push(self.block()?);
+        Ok(())
     }
 
     fn blocks(&mut self) -> Result<()> {
@@ -264,86 +252,90 @@ impl<'m> BodyParser<'m> {
     }
 
     fn block_header(&mut self) -> Result<BlockId> {
-        let at = self.parser.span;
-        let labelled = self.parser.eat(Token::Label);
-        let name = if labelled { self.parser.name(Span { end: at.end - 1, ..at })? } else { Name::None };
-        let name = self.claim(name, at)?;
-        let block = match self.awaited(name, at, Type::LABEL)? {
-            Some(Local::Block(block)) => block,
-            _ if self.function.order.is_empty() => {
-                self.function.entry_labelled = labelled;
-                BlockId::ENTRY
+        let at = self.parser.here();
+        let label = self.parser.label()?;
+        let name = self.claim(label, at)?;
+        let block = match *self.scope.binding(name) {
+            Some(local) => {
+                self.check_awaited(local, name, at, Type::LABEL)?;
+                let Local::Block(block) = local else { return Err(self.fault(at, name, "is defined twice")) };
+                block
             }
-            _ => self.new_block(),
+            None => {
+                let block = if self.function.order.is_empty() { BlockId::ENTRY } else { self.new_block() };
+                *self.scope.binding(name) = Some(Local::Block(block));
+                block
+            }
         };
-        *self.binding(name) = Some(Binding { local: Local::Block(block), awaited: None });
+        self.function.entry_labelled |= block == BlockId::ENTRY && label != Name::None;
         self.function[block].name = name;
         self.function.order.push(block);
         Ok(block)
     }
 
     fn instructions(&mut self, block: BlockId) -> Result<()> {
-        let mut instructions = SmallVec::<[Value; 32]>::new();
+        self.listed.clear();
         loop {
-            let at = self.parser.span;
+            let at = self.parser.here();
             let mut name = Name::None;
-            match self.parser.token {
-                Token::Record => {
-                    self.parser.advance();
-                    self.record(at)?;
-                    continue;
-                }
-                Token::Local => {
-                    name = self.parser.name(Span { start: at.start + 1, ..at })?;
-                    self.parser.advance();
-                    self.parser.expect(Token::Equals)?;
-                }
-                Token::Label | Token::CloseBrace => {
-                    return Err(self.parser.error(at, "the block before this has no terminator"));
-                }
-                _ => {}
+            if self.parser.first() == b'%' {
+                name = self.parser.local_name()?;
+                self.parser.expect(Token::Equals)?;
+            } else if self.parser.eat(Token::Record) {
+                self.record(at)?;
+                continue;
             }
-            let Some(mut instruction) = self.instruction()? else { continue };
+            let mut instruction = Instruction::new(Op::Unreachable, Type::VOID, &[]);
+            if !self.instruction(name, &mut instruction)? {
+                continue;
+            }
             instruction.block = block;
             instruction.records = self.waiting_records.take();
             let ends_block = instruction.op.is_terminator();
-            instructions.push(self.define(name, at, instruction)?);
+            let value = self.define(name, at, instruction)?;
+            self.listed.push(value);
             if ends_block {
-                self.function[block].instructions = instructions.to_vec();
+                self.function[block].instructions = self.listed.clone();
                 return Ok(());
             }
         }
     }
 
     /// The `, !kind !node` pairs here. The first comma may have been passed already.
+    #[inline(always)]
     pub fn attachments(&mut self) -> Result<Run> {
         let first = self.function.attachments.len();
-        while self.parser.token == Token::MetadataName || self.parser.eat(Token::Comma) {
-            let start = self.parser.expect(Token::MetadataName)?;
-            let kind = match self.parser.slice(start) {
-                "!dbg" => AttachmentKind::Debug,
-                "!DIAssignID" => AttachmentKind::AssignId,
-                "!tbaa" => AttachmentKind::Tbaa,
-                "!range" => AttachmentKind::Range,
-                "!nonnull" => AttachmentKind::NonNull,
-                "!noundef" => AttachmentKind::NoUndef,
-                "!align" => AttachmentKind::Align,
-                "!invariant.load" => AttachmentKind::InvariantLoad,
-                "!alias.scope" => AttachmentKind::AliasScope,
-                "!noalias" => AttachmentKind::NoAlias,
-                "!llvm.loop" => AttachmentKind::Loop,
-                "!prof" => AttachmentKind::Profile,
-                _ => AttachmentKind::Other,
-            };
-            let node = self.parser.metadata_reference()?;
-            self.function.attachments.push(Attachment { kind, node, span: self.parser.since(start) });
+        while self.parser.eat(Token::Comma) || self.parser.first() == b'!' {
+            self.attachment()?;
         }
         Ok(Run::since(first, &self.function.attachments))
     }
 
+    fn attachment(&mut self) -> Result<()> {
+        let start = self.parser.expect(Token::MetadataName)?;
+        let kind = match self.parser.slice(start) {
+            "!dbg" => AttachmentKind::Debug,
+            "!DIAssignID" => AttachmentKind::AssignId,
+            "!tbaa" => AttachmentKind::Tbaa,
+            "!range" => AttachmentKind::Range,
+            "!nonnull" => AttachmentKind::NonNull,
+            "!noundef" => AttachmentKind::NoUndef,
+            "!align" => AttachmentKind::Align,
+            "!invariant.load" => AttachmentKind::InvariantLoad,
+            "!alias.scope" => AttachmentKind::AliasScope,
+            "!noalias" => AttachmentKind::NoAlias,
+            "!llvm.loop" => AttachmentKind::Loop,
+            "!prof" => AttachmentKind::Profile,
+            _ => AttachmentKind::Other,
+        };
+        let node = self.parser.metadata_reference()?;
+        self.function.attachments.push(Attachment { kind, node, span: self.parser.since(start) });
+        Ok(())
+    }
+
     /// Reads a debug record or a call of `llvm.dbg.*` that began at `start`, from its `(` on.
     pub fn record(&mut self, start: Span) -> Result<()> {
-        let is_call = !self.parser.slice(start).starts_with('#');
+        let is_call = self.parser.bytes()[start.start as usize] != b'#';
         let mut record = Record { span: start, values: SmallVec::new(), expression: None, next: None };
         let first_hole = self.function.holes.len();
         self.parser.expect(Token::OpenParen)?;
@@ -354,8 +346,8 @@ impl<'m> BodyParser<'m> {
                 self.parser.comma()?;
             }
             self.parser.eat_word("metadata");
-            let at = self.parser.span;
-            if self.parser.text() == "!DIArgList" {
+            let at = self.parser.here();
+            if self.parser.at_node("!DIArgList") {
                 self.parser.advance();
                 self.parser.expect(Token::OpenParen)?;
                 while !self.parser.eat(Token::CloseParen) {
@@ -366,8 +358,9 @@ impl<'m> BodyParser<'m> {
                 self.record_value(&mut record)?;
                 has_one_value = position == 0;
             } else {
+                let is_expression = position == 2 && self.parser.at_node("!DIExpression");
                 self.parser.metadata_reference()?;
-                if position == 2 && self.parser.slice(at) == "!DIExpression" {
+                if is_expression {
                     record.expression = Some(self.parser.since(at));
                 }
             }
@@ -391,7 +384,7 @@ impl<'m> BodyParser<'m> {
     }
 
     fn record_value(&mut self, record: &mut Record) -> Result<()> {
-        let start = self.parser.span;
+        let start = self.parser.here();
         let was_outdated = self.function.outdated;
         let value = self.typed_value()?;
         if self.function[value].op != Op::Constant || self.function.outdated != was_outdated {
@@ -400,30 +393,19 @@ impl<'m> BodyParser<'m> {
         Ok(())
     }
 
-    fn bindings(&self) -> impl Iterator<Item = &Binding> {
-        self.scope.numbered.iter().chain(self.scope.named.values()).flatten()
-    }
-
     fn check_all_defined(&self) -> Result<()> {
-        let missing = self
-            .bindings()
-            .filter_map(|binding| Some((binding.awaited?, binding.local)))
-            .min_by_key(|(at, _)| at.start);
-        match missing {
-            Some((at, Local::Block(_))) => {
+        match self.awaited.iter().find(|&&(local, _)| !self.is_defined(local)) {
+            Some(&(Local::Block(_), at)) => {
                 Err(self.parser.error(at, format!("there is no block named {}", self.parser.slice(at))))
             }
-            Some((at, _)) => Err(self.parser.error(at, format!("{} is never defined", self.parser.slice(at)))),
+            Some(&(_, at)) => Err(self.parser.error(at, format!("{} is never defined", self.parser.slice(at)))),
             None => Ok(()),
         }
     }
 
     fn mark_taken(&mut self, names: &[Vec<u8>]) {
         for name in names {
-            let number = str::from_utf8(name).ok().and_then(|text| text.parse::<usize>().ok());
-            let binding =
-                number.and_then(|number| self.scope.numbered.get(number)).or_else(|| self.scope.named.get(&name[..]));
-            if let Some(&Some(Binding { local: Local::Block(block), .. })) = binding {
+            if let Some(Local::Block(block)) = self.scope.find(name) {
                 self.function[block].address_taken = true;
             }
         }

@@ -26,8 +26,9 @@ impl<'m> BodyParser<'m> {
             self.parser.expect_word("call")?;
         }
         (into.op, into.flags, into.holes) = (op, self.parser.flags(Op::Call), Some(Run::default()));
-        let result = self.parser.attributes(Position::Result)?;
-        let mut call = Call { marks: tail | (result.marks & Marks::CONVENTION), result, ..Call::default() };
+        let mut call = Box::<Call>::default();
+        self.parser.add_attributes(Position::Result, &mut call.result, None)?;
+        call.marks = tail | (call.result.marks & Marks::CONVENTION);
         let written_type = self.parser.ty()?;
         let function_type = match module.types.compound(written_type) {
             Some(Compound::Function { result, parameters, variadic }) => Some((*result, &parameters[..], *variadic)),
@@ -38,12 +39,14 @@ impl<'m> BodyParser<'m> {
         if callee.is_some_and(|symbol| symbol.intrinsic == Some(Intrinsic::Debug)) {
             return self.record(start).map(|()| false);
         }
-        let at = self.parser.span;
-        let mut makes_promises = result.makes_promises();
-        let types = self.arguments(into, &mut call, &mut makes_promises)?;
+        let at = self.parser.here();
+        let mut makes_promises = call.result.makes_promises();
+        let mut types = SmallVec::new();
+        self.arguments(into, &mut call, &mut types, &mut makes_promises)?;
         let (parameters, variadic) =
             function_type.map_or((&types[..], false), |(_, parameters, variadic)| (parameters, variadic));
-        if !(types.starts_with(parameters) && (variadic || types.len() == parameters.len())) {
+        if function_type.is_some() && !(types.starts_with(parameters) && (variadic || types.len() == parameters.len()))
+        {
             return Err(self
                 .parser
                 .error(at, format!("these arguments do not fit {}", module.type_name(written_type))));
@@ -54,10 +57,10 @@ impl<'m> BodyParser<'m> {
         call.text_end = self.parser.previous.end;
         if op != Op::Call {
             self.parser.expect_word("to")?;
-            into.targets.push(self.label()?);
+            self.label(into)?;
             if op == Op::Invoke {
                 self.parser.expect_word("unwind")?;
-                into.targets.push(self.label()?);
+                self.label(into)?;
             } else {
                 self.label_list(into)?;
             }
@@ -79,7 +82,7 @@ impl<'m> BodyParser<'m> {
         }
         if !self.read_as_operator(into, &call, makes_promises) {
             self.note_volatile(into, &call);
-            into.detail = Detail::Call(Box::new(call));
+            into.detail = Detail::Call(call);
         }
         Ok(true)
     }
@@ -99,10 +102,10 @@ impl<'m> BodyParser<'m> {
         &mut self,
         into: &mut Instruction,
         call: &mut Call,
+        types: &mut SmallVec<[Type; 8]>,
         makes_promises: &mut bool,
-    ) -> Result<SmallVec<[Type; 8]>> {
+    ) -> Result<()> {
         self.parser.expect(Token::OpenParen)?;
-        let mut types = SmallVec::new();
         while !self.parser.eat(Token::CloseParen) {
             if !types.is_empty() {
                 self.parser.comma()?;
@@ -125,11 +128,11 @@ impl<'m> BodyParser<'m> {
             }
             call.arguments.push(attributes.marks);
         }
-        Ok(types)
+        Ok(())
     }
 
     fn metadata_argument(&mut self, into: &mut Instruction) -> Result<()> {
-        let start = self.parser.span;
+        let start = self.parser.here();
         let value = if self.parser.at_type() {
             self.typed_value()?
         } else {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use num_bigint::BigInt;
 
 use super::Result;
-use super::lexer::{Token, name_key, unquote};
+use super::lexer::{Token, lex, name_key, unquote};
 use super::parser::Parser;
+use crate::ir::{Compound, SymbolId, Type};
 use crate::ir::{Constant, Domain, Expression, Flags, Int, Intrinsic, Kind, MetadataOperand, Module, Op, Shape};
-use crate::ir::{SymbolId, Type};
 use crate::{Error, Span};
 
 /// Whether a word starts a constant, and so is no attribute.
@@ -36,11 +36,26 @@ impl Parser<'_> {
         Ok((ty, self.constant(ty)?))
     }
 
+    /// Passes an integer of a few digits, if one is here and `ty` is a scalar that takes it.
+    #[inline(always)]
+    pub fn eat_short_integer(&mut self, ty: Type) -> Option<i64> {
+        if !ty.is_int() || ty.is_vector() {
+            return None;
+        }
+        let is_negative = self.first() == b'-';
+        let magnitude = i64::from(self.eat_short_number(is_negative.into())?);
+        Some(if is_negative { -magnitude } else { magnitude })
+    }
+
     /// A constant of type `ty`.
     pub fn constant(&mut self, ty: Type) -> Result<Constant> {
-        let (start, text) = (self.span, self.text());
-        let scalar = !ty.is_vector();
-        let (constant, fits) = match self.token {
+        if let Some(short) = self.eat_short_integer(ty) {
+            return Ok(Constant::Bits(Int::from_i64(ty.width(), short)));
+        }
+        let (token, end) = lex(self.bytes(), self.position());
+        let (start, scalar) = (Span::new(self.position(), end), !ty.is_vector());
+        let text = self.slice(start);
+        let (constant, fits) = match token {
             Token::Integer if ty.is_int() && scalar => {
                 let bits = match text.parse() {
                     Ok(small) => Int::from_i64(ty.width(), small),
@@ -49,10 +64,10 @@ impl Parser<'_> {
                 (Constant::Bits(bits), true)
             }
             Token::Integer | Token::Float => match ty.format().and_then(|format| format.parse(text)) {
-                Some(bits) => (Constant::Bits(bits), scalar && self.token == Token::Float),
+                Some(bits) => (Constant::Bits(bits), scalar && token == Token::Float),
                 None => (Constant::Zero, false),
             },
-            Token::Global => (Constant::address(self.symbol()?), ty.is_pointer() && scalar),
+            Token::Global => (Constant::address(self.symbol(&text[1..])?), ty.is_pointer() && scalar),
             Token::OpenBracket | Token::OpenBrace | Token::OpenAngle => {
                 return self.nested(|parser| parser.aggregate(ty));
             }
@@ -63,11 +78,11 @@ impl Parser<'_> {
                 "zeroinitializer" => (Constant::zero(ty), true),
                 "undef" => (Constant::Undef, true),
                 "poison" => (Constant::Poison, true),
-                _ => return self.nested(|parser| parser.compound_constant(ty)),
+                _ => return self.nested(|parser| parser.compound_constant(start, ty)),
             },
             _ => return Err(self.expected("a value")),
         };
-        self.advance();
+        self.pass(end);
         if fits { Ok(constant) } else { Err(self.misfit(start, ty)) }
     }
 
@@ -76,17 +91,16 @@ impl Parser<'_> {
     }
 
     /// The symbol that the current token names. An intrinsic needs no declaration.
-    fn symbol(&self) -> Result<SymbolId> {
-        let name = &self.text()[1..];
+    fn symbol(&self, name: &str) -> Result<SymbolId> {
         match self.module.symbol_index.get(&*name_key(name)) {
             Some(&symbol) => Ok(symbol),
             None if Intrinsic::named(name).is_some() => Ok(self.module.intrinsic_named(name)),
-            None => Err(self.error(self.span, format!("@{name} is never declared"))),
+            None => Err(self.error(self.here(), format!("@{name} is never declared"))),
         }
     }
 
     fn aggregate(&mut self, ty: Type) -> Result<Constant> {
-        let (start, types) = (self.span, &self.module.types);
+        let (start, types) = (self.here(), &self.module.types);
         let angled = self.eat(Token::OpenAngle);
         let (close, fits) = if self.eat(Token::OpenBrace) {
             (Token::CloseBrace, types.is_struct(ty))
@@ -98,7 +112,7 @@ impl Parser<'_> {
         };
         let mut index = 0;
         let members = self.list(close, |parser| {
-            let at = parser.span;
+            let at = parser.here();
             let (found, member) = parser.typed_constant()?;
             index += 1;
             match types.member(ty, index - 1) {
@@ -115,17 +129,18 @@ impl Parser<'_> {
         Ok(Constant::from_members(ty, members))
     }
 
-    fn compound_constant(&mut self, ty: Type) -> Result<Constant> {
-        let (start, word) = (self.span, self.text());
+    fn compound_constant(&mut self, start: Span, ty: Type) -> Result<Constant> {
+        let word = self.slice(start);
         if !starts_constant(word) {
             return Err(self.expected("a value"));
         }
-        self.advance();
+        self.pass_text(word);
         match word {
             "c" => {
                 let quoted = self.expect(Token::String)?;
                 let bytes = unquote(self.slice(quoted));
-                let fits = ty == self.module.types.array(bytes.len() as u64, Type::I8);
+                let wanted = Compound::Array { length: bytes.len() as u64, element: Type::I8 };
+                let fits = self.module.types.compound(ty) == Some(&wanted);
                 return if fits { Ok(Constant::Bytes(bytes.into())) } else { Err(self.misfit(start, ty)) };
             }
             "splat" => {
@@ -135,7 +150,9 @@ impl Parser<'_> {
                 if !ty.is_vector() || lane_type != ty.scalar() {
                     return Err(self.misfit(start, ty));
                 }
-                let splat = Constant::from_members(ty, vec![lane; ty.lanes().into()]);
+                // A number stands for its own splat, so one lane tells as much as all.
+                let lanes = if lane.bits().is_some() { 1 } else { ty.lanes().into() };
+                let splat = Constant::from_members(ty, vec![lane; lanes]);
                 if !ty.is_scalable() || !matches!(splat, Constant::Members(_)) {
                     return Ok(splat);
                 }
@@ -161,26 +178,33 @@ impl Parser<'_> {
     }
 
     /// The flags here that `op` may carry.
+    #[inline]
     pub fn flags(&mut self, op: Op) -> Flags {
         let (allowed, mut flags) = (op.allowed_flags(), Flags::empty());
-        // Most often a type follows at once, which is quicker to tell.
-        while !allowed.is_empty()
-            && !matches!(self.word().as_bytes(), [] | b"ptr" | [.., b'0'..=b'9'])
-            && let Some(flag) = Flags::named(self.word()).filter(|&flag| allowed.contains(flag))
-        {
+        while !allowed.is_empty() && self.common_type().is_none() {
+            let word = self.word();
+            let Some(flag) = Flags::named(word).filter(|&flag| allowed.contains(flag)) else { break };
             flags |= flag;
-            self.advance();
+            self.pass_text(word);
         }
         flags
     }
 
     /// The flags and predicate after `icmp` or `fcmp`.
+    #[inline]
     pub fn predicate(&mut self, opcode: &str) -> Result<(Op, Flags)> {
-        let (first, last) = if opcode == "icmp" { (Op::Eq, Op::Sle) } else { (Op::FFalse, Op::FTrue) };
-        let flags = self.flags(first);
-        let found = Op::ALL[first as usize..=last as usize].iter().find(|op| op.llvm_name() == self.word());
-        let op = *found.ok_or_else(|| self.expected(&format!("a predicate of {opcode}")))?;
-        self.advance();
+        let (flags, predicates) = match opcode {
+            "icmp" if self.eat_word("samesign") => (Flags::SAMESIGN, Op::Eq as usize..=Op::Sle as usize),
+            "icmp" => (Flags::empty(), Op::Eq as usize..=Op::Sle as usize),
+            _ => (self.flags(Op::FFalse), Op::FFalse as usize..=Op::FTrue as usize),
+        };
+        let word = self.word();
+        let found = match Op::named(word) {
+            Some(op) if predicates.contains(&(op as usize)) && op.is_int_compare() => Some(op),
+            _ => Op::ALL[predicates].iter().copied().find(|op| op.llvm_name() == word),
+        };
+        let op = found.ok_or_else(|| self.expected(&format!("a predicate of {opcode}")))?;
+        self.pass_text(word);
         Ok((op, flags))
     }
 
@@ -234,20 +258,23 @@ impl Parser<'_> {
     }
 
     /// Passes a reference to metadata, or a node written in place. Returns the number of a reference.
+    #[inline(always)]
     pub fn metadata_reference(&mut self) -> Result<Option<u32>> {
-        let start = self.span;
-        if self.token == Token::MetadataId {
-            let id = self.numbered(Token::MetadataId)?;
-            return match self.module.metadata.nodes.contains_key(&id) {
-                true => Ok(Some(id)),
-                false => Err(self.error(start, format!("!{id} is never defined"))),
-            };
+        if !matches!(self.ahead(), [b'!', b'0'..=b'9']) {
+            return self.metadata_node(|_, _| {}).map(|()| None);
         }
+        let id = self.numbered(b'!', Token::MetadataId)?;
+        if self.module.metadata.contains(id) { Ok(Some(id)) } else { Err(self.module.undefined_node(self.previous)) }
+    }
+
+    /// Passes a node, and shows `visit` the number and the start of each reference in it.
+    #[inline(never)]
+    pub fn metadata_node(&mut self, visit: impl FnMut(u32, usize)) -> Result<()> {
         self.eat_word("distinct");
         if !self.eat(Token::MetadataName) {
             self.expect(Token::Bang)?;
         }
-        self.skip().map(|()| None)
+        self.skip_with(visit)
     }
 
     fn metadata_operand(&mut self) -> Result<MetadataOperand> {
@@ -257,7 +284,7 @@ impl Parser<'_> {
         if self.eat_word("null") {
             return Ok(MetadataOperand::Other);
         }
-        if self.token == Token::Bang && self.peek() == Token::String {
+        if self.at(Token::Bang) && self.peek() == Token::String {
             self.advance();
             let quoted = self.advance();
             return Ok(MetadataOperand::Text(unquote(self.slice(quoted)).into_owned()));
@@ -267,6 +294,11 @@ impl Parser<'_> {
 }
 
 impl Module {
+    #[cold]
+    pub(super) fn undefined_node(&self, reference: Span) -> Error {
+        self.source.error(reference, format!("{} is never defined", self.source.slice(reference)))
+    }
+
     /// The operands of the plain node at `span`. One that cannot be read tells the optimizer nothing.
     pub(in crate::ir) fn read_metadata_operands(&self, span: Span) -> Vec<MetadataOperand> {
         let mut parser = Parser::new(self, span);

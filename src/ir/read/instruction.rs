@@ -7,7 +7,7 @@ use super::body::BodyParser;
 use super::constants::opcode;
 use super::lexer::Token;
 use crate::ir::function::Run;
-use crate::ir::{AttachmentKind, Constant, Detail, Flags, Instruction, Op, Shape, Type, Value};
+use crate::ir::{AttachmentKind, Constant, Detail, Flags, Instruction, Name, Op, Shape, Type, Value};
 use crate::{Error, Span};
 
 /// Whether a word can begin an instruction.
@@ -20,16 +20,15 @@ pub fn starts_instruction(word: &str) -> bool {
 }
 
 impl BodyParser<'_> {
-    /// Reads from the opcode to the last attachment. A debug intrinsic gives no instruction.
-    pub fn instruction(&mut self) -> Result<Option<Instruction>> {
-        if self.parser.token != Token::Word {
-            return Err(self.parser.expected("an instruction"));
+    /// Reads from the opcode to the last attachment. Returns false for a debug intrinsic, which is no instruction.
+    #[inline(always)]
+    pub fn instruction(&mut self, name: Name, into: &mut Instruction) -> Result<bool> {
+        let word = self.parser.word();
+        if word.is_empty() {
+            return Err(self.no_instruction(name));
         }
-        let word = self.parser.text();
-        let start = self.parser.advance();
+        let start = self.parser.pass_text(word);
         let first_hole = self.function.holes.len();
-        let mut instruction = Instruction::new(Op::Unreachable, Type::VOID, &[]);
-        let into = &mut instruction;
         match word {
             "load" | "store" => self.access(word == "load", into)?,
             "getelementptr" => self.address(into)?,
@@ -37,7 +36,7 @@ impl BodyParser<'_> {
             "call" | "tail" | "musttail" | "notail" | "invoke" | "callbr" => {
                 if !self.call(start, into)? {
                     self.function.holes.truncate(first_hole);
-                    return Ok(None);
+                    return Ok(false);
                 }
             }
             "icmp" | "fcmp" => {
@@ -57,50 +56,64 @@ impl BodyParser<'_> {
                 None => self.unmodelled(start, into)?,
             },
         }
-        instruction.span = self.parser.since(start);
-        if self.parser.token == Token::MetadataName {
-            if self.parser.slice(self.parser.previous) != "," {
+        into.span = self.parser.since(start);
+        if self.parser.first() == b'!' {
+            if self.parser.bytes()[self.parser.previous.start as usize] != b',' {
                 return Err(self.parser.expected("`,`"));
             }
-            instruction.span.end = self.operands_end;
+            into.span.end = self.operands_end;
         }
-        if instruction.holes.is_some() {
-            instruction.holes = Some(Run::since(first_hole, &self.function.holes));
+        if into.holes.is_some() {
+            into.holes = Some(Run::since(first_hole, &self.function.holes));
         } else {
             self.function.holes.truncate(first_hole);
         }
-        instruction.attachments = self.attachments()?;
-        let attachments = instruction.attachments.of(&self.function.attachments);
-        if instruction.op.is_pure()
-            && (instruction.op.is_intrinsic() || instruction.ty.is_float())
+        into.attachments = self.attachments()?;
+        let attachments = into.attachments.of(&self.function.attachments);
+        if !attachments.is_empty()
+            && into.op.is_pure()
+            && (into.op.is_intrinsic() || into.ty.is_float())
             && attachments
                 .iter()
                 .any(|attachment| !matches!(attachment.kind, AttachmentKind::Debug | AttachmentKind::Profile))
         {
-            instruction.flags |= Flags::ANNOTATED;
+            into.flags |= Flags::ANNOTATED;
         }
-        Ok(Some(instruction))
+        Ok(true)
+    }
+
+    #[cold]
+    fn no_instruction(&self, name: Name) -> Error {
+        match (name, self.parser.token()) {
+            (Name::None, Token::Label | Token::CloseBrace) => {
+                self.parser.error(self.parser.here(), "the block before this has no terminator")
+            }
+            _ => self.parser.expected("an instruction"),
+        }
     }
 
     /// Passes a comma, and says whether an operand follows it and not an attachment.
+    #[inline(always)]
     fn more_operands(&mut self) -> bool {
         self.operands_end = self.parser.previous.end;
-        self.parser.eat(Token::Comma) && self.parser.token != Token::MetadataName
+        self.parser.eat(Token::Comma) && self.parser.first() != b'!'
     }
 
     /// Reads a typed value as the next operand, and returns its type.
+    #[inline(always)]
     fn operand(&mut self, into: &mut Instruction) -> Result<Type> {
-        let value = self.typed_value()?;
-        into.operands.push(value);
-        Ok(self.function[value].ty)
+        let ty = self.parser.value_type()?;
+        into.operands.push(self.value(ty)?);
+        Ok(ty)
     }
 
     fn pointer_operand(&mut self, into: &mut Instruction) -> Result<()> {
-        let at = self.parser.span;
+        let at = self.parser.here();
         let ty = self.operand(into)?;
         if ty.is_pointer() && !ty.is_vector() { Ok(()) } else { Err(self.misplaced(at, "a pointer", ty)) }
     }
 
+    #[cold]
     fn misplaced(&self, at: Span, wanted: &str, found: Type) -> Error {
         self.parser.error(at, format!("expected {wanted}, found {}", self.parser.module.type_name(found)))
     }
@@ -115,14 +128,15 @@ impl BodyParser<'_> {
         if matches!(shape, Shape::ExtractValue | Shape::InsertValue) {
             return self.aggregate_access(first, into);
         }
-        let mut last = first;
-        for _ in 1..into.op.arity() {
+        let (arity, mut types) = (into.op.arity(), [first; 3]);
+        for ty in &mut types[1..arity] {
             self.parser.comma()?;
             match shape {
                 Shape::Uniform(..) | Shape::Compare(_) => into.operands.push(self.value(first)?),
-                _ => last = self.operand(into)?,
+                _ => *ty = self.operand(into)?,
             }
         }
+        let (types, last) = (&types[..arity], types[arity - 1]);
         into.ty = match shape {
             Shape::Compare(_) => Type::BOOL.shaped_like(first),
             Shape::Convert(..) | Shape::BitCast => {
@@ -134,11 +148,10 @@ impl BodyParser<'_> {
             Shape::Shuffle => first.shaped_like(last),
             _ => first,
         };
-        let types = self.operand_types(&into.operands);
         if shape == Shape::Shuffle && self.function[into.operands[2]].op != Op::Constant {
             return Err(self.parser.error(self.parser.previous, "the mask of a shuffle must be a constant"));
         }
-        if into.op.accepts(into.ty, &types) {
+        if into.op.accepts(into.ty, types) {
             if shape == Shape::Shuffle {
                 into.operands[2] = self.mask(into.operands[2]);
             }
@@ -162,7 +175,7 @@ impl BodyParser<'_> {
         let mut inserted = None;
         if into.op == Op::InsertValue {
             self.parser.comma()?;
-            inserted = Some((self.parser.span, self.operand(into)?));
+            inserted = Some((self.parser.here(), self.operand(into)?));
         }
         let types = &self.parser.module.types;
         let (mut member, mut path) = (aggregate, SmallVec::<[u32; 4]>::new());
@@ -194,18 +207,22 @@ impl BodyParser<'_> {
     }
 
     fn address(&mut self, into: &mut Instruction) -> Result<()> {
-        (into.op, into.flags) = (Op::GetElementPtr, self.parser.flags(Op::GetElementPtr));
+        into.op = Op::GetElementPtr;
+        // Nearly all have these two flags, which are quicker to check for than to look up.
+        into.flags.set(Flags::INBOUNDS | Flags::NUSW, self.parser.eat_word("inbounds"));
+        into.flags.set(Flags::NUW, self.parser.eat_word("nuw"));
+        into.flags |= self.parser.flags(Op::GetElementPtr);
         let mut indexed = self.parser.ty()?;
         into.detail = Detail::Element(indexed);
         self.parser.comma()?;
-        let at = self.parser.span;
+        let at = self.parser.here();
         into.ty = self.operand(into)?;
         if !into.ty.is_pointer() {
             return Err(self.misplaced(at, "a pointer", into.ty));
         }
         let types = &self.parser.module.types;
         while self.more_operands() {
-            let at = self.parser.span;
+            let at = self.parser.here();
             let ty = self.operand(into)?;
             if !ty.is_int() || ty.is_vector() && into.ty.is_vector() && !ty.same_shape(into.ty) {
                 return Err(self.misplaced(at, "an integer index", ty));
@@ -233,11 +250,11 @@ impl BodyParser<'_> {
         if self.parser.eat_word("syncscope") {
             self.parser.skip()?;
         }
-        let start = self.parser.span;
+        let start = self.parser.here();
         while matches!(self.parser.word(), "unordered" | "monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst") {
             self.parser.advance();
         }
-        if self.parser.span == start { Err(self.parser.expected("an atomic ordering")) } else { Ok(()) }
+        if self.parser.here() == start { Err(self.parser.expected("an atomic ordering")) } else { Ok(()) }
     }
 
     fn alignment(&mut self) -> Result<u64> {
@@ -282,7 +299,7 @@ impl BodyParser<'_> {
         while self.more_operands() {
             match self.parser.address_space()? {
                 Some(space) => into.ty = Type::pointer(space),
-                None if self.parser.word() == "align" => align = self.alignment()?,
+                None if self.parser.at_word("align") => align = self.alignment()?,
                 None => drop(self.operand(into)?),
             }
         }
@@ -294,7 +311,7 @@ impl BodyParser<'_> {
     fn phi(&mut self, into: &mut Instruction) -> Result<()> {
         (into.op, into.flags) = (Op::Phi, self.parser.flags(Op::Phi));
         into.ty = self.parser.value_type()?;
-        let mut more = self.parser.token == Token::OpenBracket;
+        let mut more = self.parser.at(Token::OpenBracket);
         while more {
             self.parser.expect(Token::OpenBracket)?;
             into.operands.push(self.value(into.ty)?);
@@ -308,34 +325,34 @@ impl BodyParser<'_> {
 
     fn branch(&mut self, into: &mut Instruction) -> Result<()> {
         into.op = Op::Jump;
-        if self.parser.word() != "label" {
+        if !self.parser.at_word("label") {
             into.op = Op::Branch;
-            let at = self.parser.span;
+            let at = self.parser.here();
             let ty = self.operand(into)?;
             if ty != Type::BOOL {
                 return Err(self.misplaced(at, "a condition of type i1", ty));
             }
             self.parser.comma()?;
-            into.targets.push(self.label()?);
+            self.label(into)?;
             self.parser.comma()?;
         }
-        into.targets.push(self.label()?);
+        self.label(into)?;
         Ok(())
     }
 
     fn switch(&mut self, into: &mut Instruction) -> Result<()> {
         into.op = Op::Switch;
-        let at = self.parser.span;
+        let at = self.parser.here();
         let ty = self.operand(into)?;
         if !ty.is_int() || ty.is_vector() {
             return Err(self.misplaced(at, "an integer", ty));
         }
         self.parser.comma()?;
-        into.targets.push(self.label()?);
+        self.label(into)?;
         self.parser.expect(Token::OpenBracket)?;
-        let mut cases = hashbrown::HashSet::new();
+        let mut cases = hashbrown::HashSet::with_capacity(14);
         while !self.parser.eat(Token::CloseBracket) {
-            let at = self.parser.span;
+            let at = self.parser.here();
             let case = self.typed_value()?;
             if self.function[case].ty != ty || self.function.as_bits(case).is_none() || !cases.insert(case) {
                 let ty = self.parser.module.type_name(ty);
@@ -343,14 +360,14 @@ impl BodyParser<'_> {
             }
             into.operands.push(case);
             self.parser.comma()?;
-            into.targets.push(self.label()?);
+            self.label(into)?;
         }
         Ok(())
     }
 
     fn ret(&mut self, into: &mut Instruction) -> Result<()> {
         into.op = Op::Return;
-        let at = self.parser.span;
+        let at = self.parser.here();
         let ty = self.parser.ty()?;
         if ty != self.result {
             let [wanted, found] = [self.result, ty].map(|ty| self.parser.module.type_name(ty));
@@ -367,7 +384,7 @@ impl BodyParser<'_> {
         self.parser.expect(Token::OpenBracket)?;
         while !self.parser.eat(Token::CloseBracket) {
             self.parser.eat(Token::Comma);
-            into.targets.push(self.label()?);
+            self.label(into)?;
         }
         Ok(())
     }
@@ -384,7 +401,7 @@ impl BodyParser<'_> {
         if self.parser.eat_word("to") {
             return self.parser.expect_word("caller");
         }
-        into.targets.push(self.label()?);
+        self.label(into)?;
         Ok(())
     }
 
@@ -446,7 +463,7 @@ impl BodyParser<'_> {
             "catchret" => {
                 self.parent_pad("from", into)?;
                 self.parser.expect_word("to")?;
-                into.targets.push(self.label()?);
+                self.label(into)?;
             }
             "cleanupret" => {
                 self.parent_pad("from", into)?;

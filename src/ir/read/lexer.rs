@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::scan::{find, skip_digits, skip_name, skip_spaces, skip_word, window};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Token {
     Word,
@@ -46,21 +48,17 @@ pub enum Token {
     End,
 }
 
-const DIGIT: u8 = 1;
-/// In a keyword.
-const WORD: u8 = 2;
-/// In a name without quotes.
-const NAME: u8 = 4;
-const SPACE: u8 = 8;
+/// It may begin white space or a comment.
+const BLANK: u8 = 1;
+/// It may go on with a word or number, as a longer one or as a label.
+const JOINS: u8 = 2;
 
 static CLASSES: [u8; 256] = {
     let (mut classes, mut byte) = ([0; 256], 0);
     while byte < 128 {
         classes[byte as usize] = match byte {
-            b'0'..=b'9' => DIGIT | WORD | NAME,
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' => WORD | NAME,
-            b'-' | b'$' => NAME,
-            b' ' | b'\t' | b'\r' | b'\n' => SPACE,
+            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'.' | b'-' | b'$' | b':' => JOINS,
+            b' ' | b'\t' | b'\r' | b'\n' | b';' | b'/' => BLANK,
             _ => 0,
         };
         byte += 1u8;
@@ -68,101 +66,161 @@ static CLASSES: [u8; 256] = {
     classes
 };
 
-/// The first position from `at` on whose byte is not of a class.
+/// Whether this byte may make a longer token of the word or number before it.
 #[inline(always)]
-fn skip(text: &[u8], mut at: usize, class: u8) -> usize {
-    while at < text.len() && CLASSES[usize::from(text[at])] & class != 0 {
-        at += 1;
-    }
-    at
+pub fn joins(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == JOINS
 }
 
-/// The next token from `at` on, with its start and end.
-///
-/// It is written by hand because reading is a quarter of the whole run, and a generated lexer took twice as long.
 #[inline(always)]
-pub fn next_token(text: &[u8], mut at: usize) -> (Token, usize, usize) {
-    loop {
-        at += usize::from(text.get(at) == Some(&b' '));
-        let Some(&first) = text.get(at) else { return (Token::End, at, at) };
-        let single = |token| (token, at + 1);
-        let (token, end) = match first {
-            b',' => single(Token::Comma),
-            b'=' => single(Token::Equals),
-            b'(' => single(Token::OpenParen),
-            b')' => single(Token::CloseParen),
-            b'[' => single(Token::OpenBracket),
-            b']' => single(Token::CloseBracket),
-            b'{' => single(Token::OpenBrace),
-            b'}' => single(Token::CloseBrace),
-            b'<' => single(Token::OpenAngle),
-            b'>' => single(Token::CloseAngle),
-            b'*' => single(Token::Star),
-            b'|' | b':' => single(Token::Separator),
-            b'%' => named(text, at, Token::Local),
-            b'@' => named(text, at, Token::Global),
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' => or_label(text, Token::Word, skip(text, at + 1, WORD)),
-            b' ' | b'\t' | b'\r' | b'\n' => {
-                at = skip(text, at + 1, SPACE);
-                continue;
-            }
-            b';' => {
-                at += memchr::memchr(b'\n', &text[at..]).unwrap_or(text.len() - at);
-                continue;
-            }
-            b'/' if text.get(at + 1) == Some(&b'*') => match memchr::memmem::find(&text[at + 2..], b"*/") {
-                Some(length) => {
-                    at += length + 4;
-                    continue;
-                }
-                None => single(Token::Invalid),
-            },
-            b'0'..=b'9' | b'-' | b'+' => match skip(text, at, DIGIT) {
-                end if end > at && matches!(text.get(end), Some(b',' | b'\n' | b' ')) => (Token::Integer, end),
-                _ => number(text, at),
-            },
-            _ => rare_token(text, at),
-        };
-        return (token, at, end);
+fn is_blank(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] == BLANK
+}
+
+/// Where the next token from `at` on starts.
+#[inline(always)]
+pub fn token_start(text: &[u8], at: usize) -> usize {
+    match text.get(at..at + 2) {
+        Some(&[b' ', next]) if !is_blank(next) => at + 1,
+        Some(&[next, _]) if !is_blank(next) => at,
+        _ => skip_blanks(text, at),
     }
+}
+
+#[inline(never)]
+fn skip_blanks(text: &[u8], mut at: usize) -> usize {
+    loop {
+        at = match window(text, at) {
+            [b'\n', b' ', b' ', next] if !is_blank(next) => return at + 3,
+            [b' ', ..] => skip_spaces(text, at),
+            [b'\n' | b'\t' | b'\r', ..] => at + 1,
+            [b';', ..] => find(text, at, b'\n').unwrap_or(text.len()),
+            [b'/', b'*', ..] => match memchr::memmem::find(&text[at + 2..], b"*/") {
+                Some(length) => at + length + 4,
+                None => return at,
+            },
+            _ => return at,
+        };
+    }
+}
+
+/// The token that starts at `at`, and its end.
+#[inline(never)]
+pub fn lex(text: &[u8], at: usize) -> (Token, usize) {
+    let Some(&first) = text.get(at) else { return (Token::End, at) };
+    let single = |token| (token, at + 1);
+    match first {
+        b',' => single(Token::Comma),
+        b'=' => single(Token::Equals),
+        b'(' => single(Token::OpenParen),
+        b')' => single(Token::CloseParen),
+        b'[' => single(Token::OpenBracket),
+        b']' => single(Token::CloseBracket),
+        b'{' => single(Token::OpenBrace),
+        b'}' => single(Token::CloseBrace),
+        b'<' => single(Token::OpenAngle),
+        b'>' => single(Token::CloseAngle),
+        b'*' => single(Token::Star),
+        b'|' | b':' => single(Token::Separator),
+        b'%' => named(text, at, Token::Local),
+        b'@' => named(text, at, Token::Global),
+        b'a'..=b'z' | b'A'..=b'Z' | b'_' => word(text, at),
+        b'0'..=b'9' | b'-' | b'+' => number(text, at),
+        _ => rare_token(text, at),
+    }
+}
+
+/// The end of the token at `at`, if it is `wanted`. Where that is a constant, this is far quicker than [`lex`].
+#[inline(always)]
+pub fn end_of(text: &[u8], at: usize, wanted: Token) -> Option<usize> {
+    let first = text.get(at).copied().unwrap_or(0);
+    let single = |byte| (first == byte).then_some(at + 1);
+    let (found, end) = match wanted {
+        Token::Comma => return single(b','),
+        Token::Equals => return single(b'='),
+        Token::OpenParen => return single(b'('),
+        Token::CloseParen => return single(b')'),
+        Token::OpenBracket => return single(b'['),
+        Token::CloseBracket => return single(b']'),
+        Token::OpenBrace => return single(b'{'),
+        Token::CloseBrace => return single(b'}'),
+        Token::OpenAngle => return single(b'<'),
+        Token::CloseAngle => return single(b'>'),
+        Token::Star => return single(b'*'),
+        Token::Local => named(text, single(b'%').and(Some(at))?, wanted),
+        Token::Global => named(text, single(b'@').and(Some(at))?, wanted),
+        Token::MetadataName | Token::Bang => metadata(text, single(b'!').and(Some(at))?),
+        Token::Word if first.is_ascii_alphabetic() || first == b'_' => word(text, at),
+        Token::Word => return None,
+        Token::MetadataId if first != b'!' => return None,
+        Token::String if first != b'"' => return None,
+        Token::Ellipsis if first != b'.' => return None,
+        Token::Record | Token::AttributeGroup if first != b'#' => return None,
+        _ => lex(text, at),
+    };
+    (found == wanted).then_some(end)
+}
+
+#[inline(always)]
+fn word(text: &[u8], at: usize) -> (Token, usize) {
+    or_label(text, Token::Word, skip_word(text, at))
 }
 
 /// A token that ends at `end`, unless it goes on as a label.
 #[inline(always)]
 fn or_label(text: &[u8], token: Token, end: usize) -> (Token, usize) {
-    if !matches!(text.get(end), Some(b':' | b'-' | b'$' | b'.' | b'_' | b'a'..=b'z' | b'A'..=b'Z')) {
-        return (token, end);
+    match text.get(end) {
+        Some(&next) if joins(next) => label_end(text, end).map_or((token, end), |end| (Token::Label, end)),
+        _ => (token, end),
     }
-    let name_end = skip(text, end, NAME);
-    if text.get(name_end) == Some(&b':') { (Token::Label, name_end + 1) } else { (token, end) }
+}
+
+#[inline(never)]
+fn label_end(text: &[u8], at: usize) -> Option<usize> {
+    let colon = skip_name(text, at);
+    (text.get(colon) == Some(&b':')).then_some(colon + 1)
 }
 
 fn string_end(text: &[u8], quote: usize) -> Option<usize> {
-    Some(quote + 2 + memchr::memchr(b'"', text.get(quote + 1..)?)?)
+    Some(find(text, quote + 1, b'"')? + 1)
 }
 
 /// A sigil and a name.
 #[inline(always)]
 fn named(text: &[u8], at: usize, token: Token) -> (Token, usize) {
-    match skip(text, at + 1, NAME) {
+    match skip_name(text, at + 1) {
         end if end > at + 1 => (token, end),
-        end => string_end(text, at + 1).filter(|_| text[end] == b'"').map_or((Token::Invalid, end), |end| (token, end)),
+        end if text.get(end) == Some(&b'"') => string_end(text, end).map_or((Token::Invalid, end), |end| (token, end)),
+        end => (Token::Invalid, end),
     }
+}
+
+/// What starts with `!`.
+#[inline(always)]
+fn metadata(text: &[u8], at: usize) -> (Token, usize) {
+    if text.get(at + 1).is_some_and(u8::is_ascii_digit) {
+        return (Token::MetadataId, skip_digits(text, at + 1));
+    }
+    let mut end = skip_name(text, at + 1);
+    while text.get(end) == Some(&b'\\') {
+        end = skip_name(text, end + 1);
+    }
+    (if end > at + 1 { Token::MetadataName } else { Token::Bang }, end)
 }
 
 #[inline(never)]
 fn number(text: &[u8], at: usize) -> (Token, usize) {
     let digits = at + usize::from(!text[at].is_ascii_digit());
-    let end = skip(text, digits, DIGIT);
+    let end = skip_digits(text, digits);
     let (token, end) = match text.get(end) {
         _ if end == digits => (Token::Invalid, end),
-        Some(b'x') if text[at..end] == *b"0" => (Token::Float, skip(text, end, WORD)),
+        Some(b'x') if text[at..end] == *b"0" => (Token::Float, skip_word(text, end)),
         Some(b'.') => {
-            let fraction = skip(text, end + 1, DIGIT);
+            let fraction = skip_digits(text, end + 1);
             let exponent = fraction + 1 + usize::from(matches!(text.get(fraction + 1), Some(b'+' | b'-')));
             let has_exponent =
-                matches!(text.get(fraction), Some(b'e' | b'E')) && skip(text, exponent, DIGIT) > exponent;
-            (Token::Float, if has_exponent { skip(text, exponent, DIGIT) } else { fraction })
+                matches!(text.get(fraction), Some(b'e' | b'E')) && skip_digits(text, exponent) > exponent;
+            (Token::Float, if has_exponent { skip_digits(text, exponent) } else { fraction })
         }
         _ => (if text[at] == b'+' { Token::Invalid } else { Token::Integer }, end),
     };
@@ -171,19 +229,12 @@ fn number(text: &[u8], at: usize) -> (Token, usize) {
 
 #[inline(never)]
 fn rare_token(text: &[u8], at: usize) -> (Token, usize) {
-    let digits = skip(text, at + 1, DIGIT);
+    let digits = skip_digits(text, at + 1);
     match (text[at], digits > at + 1) {
-        (b'!', true) => (Token::MetadataId, digits),
+        (b'!', _) => metadata(text, at),
         (b'#', true) => (Token::AttributeGroup, digits),
         (b'^', true) => (Token::Summary, digits),
-        (b'!', _) => {
-            let mut end = skip(text, at + 1, NAME);
-            while text.get(end) == Some(&b'\\') {
-                end = skip(text, end + 1, NAME);
-            }
-            (if end > at + 1 { Token::MetadataName } else { Token::Bang }, end)
-        }
-        (b'#', _) if text[at..].starts_with(b"#dbg_") => (Token::Record, skip(text, at + 1, WORD)),
+        (b'#', _) if text[at..].starts_with(b"#dbg_") => (Token::Record, skip_word(text, at + 1)),
         (b'"', _) => match string_end(text, at) {
             Some(end) if text.get(end) == Some(&b':') => (Token::Label, end + 1),
             Some(end) => (Token::String, end),
@@ -209,19 +260,21 @@ impl Token {
     }
 }
 
-/// How far it is to just after the `}` that matches a `{` before `text`. Much faster than reading tokens.
-pub fn closing_brace(text: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (0, 1);
-    let mut next_rare = 0;
+/// The position just after the `}` that matches a `{` before `at`. Much faster than reading tokens.
+pub fn closing_brace(text: &[u8], mut at: usize) -> Option<usize> {
+    let (mut depth, mut next_rare) = (1, 0);
     loop {
         // Two searches, since one can look for at most three bytes.
         if next_rare <= at {
             next_rare = at + memchr::memchr3(b'{', b'}', b'/', &text[at..])?;
         }
-        at = memchr::memchr2(b'"', b';', &text[at..next_rare]).map_or(next_rare, |found| at + found) + 1;
-        match text[at - 1] {
-            b'"' => at += memchr::memchr(b'"', &text[at..])? + 1,
-            b';' => at += memchr::memchr(b'\n', &text[at..])?,
+        let found = memchr::memchr(b'"', &text[at..next_rare]).map_or(next_rare, |length| at + length);
+        // Comments are too many to stop at each, so this looks back for one.
+        let in_comment = memchr::memrchr2(b';', b'\n', &text[at..found]).is_some_and(|last| text[at + last] == b';');
+        at = found + 1;
+        match text[found] {
+            _ if in_comment => at = find(text, at, b'\n')?,
+            b'"' => at = string_end(text, found)?,
             b'/' if text.get(at) == Some(&b'*') => at += memchr::memmem::find(&text[at + 1..], b"*/")? + 3,
             b'{' => depth += 1,
             b'}' if depth == 1 => return Some(at),
@@ -233,19 +286,16 @@ pub fn closing_brace(text: &[u8]) -> Option<usize> {
 
 /// The bytes that a string in quotes stands for.
 pub fn unquote(quoted: &str) -> Cow<'_, [u8]> {
-    let inner = &quoted[1..quoted.len() - 1];
-    if !inner.contains('\\') {
-        return Cow::Borrowed(inner.as_bytes());
-    }
-    let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
-    let (mut bytes, mut rest) = (Vec::with_capacity(inner.len()), inner.as_bytes());
+    let inner = &quoted.as_bytes()[1..quoted.len() - 1];
+    let Some(plain) = memchr::memchr(b'\\', inner) else { return Cow::Borrowed(inner) };
+    let (mut bytes, mut rest) = (Vec::with_capacity(inner.len()), &inner[plain..]);
+    bytes.extend_from_slice(&inner[..plain]);
+    let digit = |byte: u8| HEX_DIGITS[usize::from(byte)];
     loop {
         let (byte, length) = match *rest {
             [] => return Cow::Owned(bytes),
+            [b'\\', high, low, ..] if digit(high) | digit(low) < 16 => (digit(high) << 4 | digit(low), 3),
             [b'\\', b'\\', ..] => (b'\\', 2),
-            [b'\\', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
-                (digit(high) << 4 | digit(low), 3)
-            }
             [byte, ..] => (byte, 1),
         };
         bytes.push(byte);
@@ -253,7 +303,19 @@ pub fn unquote(quoted: &str) -> Cow<'_, [u8]> {
     }
 }
 
+/// The value of each byte as a hexadecimal digit, or 16.
+static HEX_DIGITS: [u8; 256] = {
+    let (mut values, mut digit) = ([16; 256], 0);
+    while digit < 16 {
+        values[b"0123456789abcdef"[digit] as usize] = digit as u8;
+        values[b"0123456789ABCDEF"[digit] as usize] = digit as u8;
+        digit += 1;
+    }
+    values
+};
+
 /// One form for all spellings of a name, given without its sigil. The name `"0"` and the number `0` differ.
+#[inline]
 pub fn name_key(spelling: &str) -> Cow<'_, [u8]> {
     if !spelling.starts_with('"') {
         return Cow::Borrowed(spelling.as_bytes());

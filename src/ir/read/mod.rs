@@ -7,6 +7,8 @@ mod constants;
 mod instruction;
 mod lexer;
 mod parser;
+mod scan;
+mod scope;
 mod symbols;
 mod top_level;
 mod types;

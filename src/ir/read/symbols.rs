@@ -1,37 +1,35 @@
 //! Reading global variables, aliases and the headers of functions.
 
+use smallvec::SmallVec;
+
 use super::Result;
 use super::attributes::Position;
 use super::lexer::{Token, name_key};
 use super::parser::Parser;
 use super::top_level::Outline;
 use crate::Span;
-use crate::ir::{Initializer, Linkage, Marks, Module, Name, Signature, Symbol, SymbolKind};
+use crate::ir::{Attributes, Initializer, Linkage, Marks, Module, Name, Signature, Symbol, SymbolKind};
 
 impl Module {
-    pub(super) fn read_symbol(&self, outline: &Outline) -> Result<Symbol> {
+    pub(super) fn read_symbol(&self, outline: &Outline, symbol: &mut Symbol) -> Result<()> {
         let spelling = self.source.slice(outline.name);
-        let mut symbol = Symbol {
-            name: String::from_utf8_lossy(&name_key(&spelling[1..])).into_owned(),
-            spelling: spelling.to_owned(),
-            span: outline.whole,
-            body: outline.body,
-            ..Symbol::default()
-        };
+        let key = name_key(&spelling[1..]);
+        symbol.name = str::from_utf8(&key).map_or_else(|_| String::from_utf8_lossy(&key).into_owned(), String::from);
+        (symbol.spelling, symbol.span, symbol.body) = (spelling.to_owned(), outline.whole, outline.body);
         let header = Span { end: outline.body.map_or(outline.whole.end, |body| body.start), ..outline.whole };
         let mut parser = Parser::new(self, header);
         if parser.eat(Token::Global) {
             parser.expect(Token::Equals)?;
-            parser.variable(&mut symbol)?;
+            parser.variable(symbol)?;
         } else {
             parser.advance();
-            parser.function_header(&mut symbol)?;
+            parser.function_header(symbol)?;
         }
         parser.expect(Token::End)?;
         if let Some(body) = outline.body.filter(|body| body.end != outline.whole.end) {
             Parser::new(self, Span { start: body.end, ..outline.whole }).expect(Token::End)?;
         }
-        Ok(symbol)
+        Ok(())
     }
 }
 
@@ -43,8 +41,9 @@ impl Parser<'_> {
             if let Some(space) = self.address_space()? {
                 symbol.address_space = space;
             }
-            external |= matches!(self.word(), "external" | "extern_weak");
-            match self.word() {
+            let word = self.word();
+            external |= matches!(word, "external" | "extern_weak");
+            match word {
                 "private" | "internal" => symbol.linkage = Linkage::Local,
                 "weak" | "linkonce" | "common" | "appending" => symbol.linkage = Linkage::Replaceable,
                 "extern_weak" => symbol.linkage = Linkage::Optional,
@@ -56,8 +55,8 @@ impl Parser<'_> {
                 "dllimport" | "dllexport" | "local_unnamed_addr" => {}
                 _ => return Ok(external),
             }
-            self.advance();
-            if self.token == Token::OpenParen {
+            self.pass_text(word);
+            if self.at(Token::OpenParen) {
                 self.skip()?;
             }
         }
@@ -67,7 +66,7 @@ impl Parser<'_> {
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<crate::ir::Constant>,
     ) -> Result<Option<Initializer>> {
-        let start = self.span;
+        let start = self.here();
         let value = read(self)?;
         Ok(Some(Initializer { value, span: self.since(start), outdated: self.outdated }))
     }
@@ -80,21 +79,21 @@ impl Parser<'_> {
             self.comma()?;
             let ty = if self.at_type() { self.ty()? } else { crate::ir::Type::pointer(symbol.address_space) };
             // An untyped expression does not say which address space it is in, so it is only passed over.
-            match self.token {
+            match self.token() {
                 Token::Word => {
                     while self.eat(Token::Word) {}
-                    while self.token == Token::OpenParen {
+                    while self.at(Token::OpenParen) {
                         self.skip()?;
                     }
                 }
                 _ => drop(self.constant(ty)?),
             }
         } else {
-            symbol.mutability = self.span;
             symbol.constant = self.eat_word("constant");
             if !symbol.constant && !self.eat_word("global") {
                 return Err(self.expected("`global`, `constant`, `alias` or `ifunc`"));
             }
+            symbol.mutability = self.previous;
             let ty = self.value_type()?;
             symbol.content = Some(ty);
             if !external {
@@ -109,7 +108,7 @@ impl Parser<'_> {
                 self.expect(Token::Word)?;
             }
         }
-        self.attributes_with_strings(Position::Function, Some(&mut symbol.strings)).map(drop)
+        self.add_attributes(Position::Function, &mut Attributes::default(), Some(&mut symbol.strings))
     }
 
     /// Passes a section, comdat or attachment, if one is here.
@@ -122,7 +121,7 @@ impl Parser<'_> {
             }
             "comdat" => {
                 self.advance();
-                if self.token == Token::OpenParen {
+                if self.at(Token::OpenParen) {
                     self.skip()?;
                 }
             }
@@ -146,43 +145,31 @@ impl Parser<'_> {
         let result = self.ty()?;
         self.expect(Token::Global)?;
         self.expect(Token::OpenParen)?;
-        let listed = self.list(Token::CloseParen, |parser| {
-            if parser.eat(Token::Ellipsis) {
-                return Ok(None);
+        let (mut parameters, mut variadic) = (SmallVec::<[_; 8]>::new(), false);
+        self.list(Token::CloseParen, |parser| {
+            variadic = parser.eat(Token::Ellipsis);
+            if !variadic {
+                let (ty, attributes) = (parser.value_type()?, parser.attributes(Position::Parameter)?);
+                parameters.push((
+                    ty,
+                    attributes,
+                    if parser.first() == b'%' { parser.local_name()? } else { Name::None },
+                ));
             }
-            let (ty, attributes) = (parser.value_type()?, parser.attributes(Position::Parameter)?);
-            let named = parser.eat(Token::Local);
-            let name = if named {
-                parser.name(Span { start: parser.previous.start + 1, ..parser.previous })?
-            } else {
-                Name::None
-            };
-            Ok(Some((ty, attributes, name)))
+            Ok(())
         })?;
-        let variadic = matches!(listed.last(), Some(None));
-        let parameters = listed.into_iter().flatten().collect();
+        let parameters = parameters.to_vec();
         symbol.signature = Some(Signature { result, result_attributes, parameters, variadic });
         symbol.attributes.marks = result_attributes.marks & Marks::CONVENTION;
         self.qualifiers(symbol)?;
         loop {
-            let attributes = self.attributes_with_strings(Position::Function, Some(&mut symbol.strings))?;
+            let mut attributes = Attributes::default();
+            self.add_attributes(Position::Function, &mut attributes, Some(&mut symbol.strings))?;
             symbol.attributes.extend(&attributes);
             if !self.symbol_property(symbol)? {
                 symbol.classify();
                 return Ok(());
             }
-        }
-    }
-
-    /// The local name or number that `span` spells.
-    #[inline]
-    pub fn name(&self, span: Span) -> Result<Name> {
-        match self.small_number(span) {
-            Some(number) => Ok(Name::Number(number)),
-            None if self.slice(span).bytes().all(|byte| byte.is_ascii_digit()) => {
-                Err(self.error(span, "this number is out of range"))
-            }
-            None => Ok(Name::Text(span)),
         }
     }
 }

@@ -8,12 +8,15 @@ use rayon::prelude::*;
 
 use super::Result;
 use super::attributes::Position;
-use super::lexer::{Token, closing_brace, name_key};
+use super::lexer::{Token, closing_brace, lex, name_key, token_start};
 use super::parser::{MAX_NESTING, Parser};
-use crate::ir::metadata::{MetadataTable, Node};
+use crate::ir::metadata::{MetadataId, MetadataTable};
 use crate::ir::module::StringAttributes;
-use crate::ir::{Attributes, Compound, DataLayout, Module, SymbolId, Type};
+use crate::ir::{Attributes, Compound, DataLayout, Module, Symbol, SymbolId, Type};
 use crate::{Error, Source, Span};
+
+/// Fewer symbols than this are not worth handing to another thread.
+const SYMBOLS_PER_TASK: usize = 256;
 
 /// Where a symbol is defined or declared.
 pub struct Outline {
@@ -31,52 +34,63 @@ struct Index {
     types: Vec<(Span, Span)>,
     symbols: Vec<Outline>,
     attribute_groups: HashMap<u32, (Attributes, StringAttributes)>,
-    metadata: MetadataTable,
-    metadata_references: Vec<Span>,
+    nodes: Vec<(MetadataId, Span)>,
+    named_nodes: Vec<Span>,
+    /// The highest number that a node refers to.
+    last_reference: Option<MetadataId>,
+    module_flags: Vec<MetadataId>,
     use_lists: Vec<Span>,
 }
 
 impl Parser<'_> {
-    fn at_top_level(&self) -> bool {
-        match self.token {
-            Token::End => true,
-            Token::Word => match self.text() {
-                "define" | "declare" | "attributes" | "source_filename" | "module" => true,
-                "uselistorder" | "uselistorder_bb" => true,
-                word => word == "target" && self.peek() == Token::Word,
-            },
-            Token::Global | Token::Local | Token::Comdat | Token::MetadataId | Token::MetadataName | Token::Summary => {
-                self.peek() == Token::Equals
+    /// Passes the rest of a definition, and shows `visit` each token before it is passed. That may pass it instead.
+    #[inline]
+    fn skip_definition_with(&mut self, mut visit: impl FnMut(&mut Self, Span, Token) -> Result<bool>) -> Result<()> {
+        loop {
+            let (token, end) = lex(self.bytes(), self.position());
+            let span = Span::new(self.position(), end);
+            let starts_another = match token {
+                Token::End => true,
+                Token::Word => match self.slice(span) {
+                    "define" | "declare" | "attributes" | "source_filename" | "module" => true,
+                    "uselistorder" | "uselistorder_bb" => true,
+                    word => word == "target" && self.peek() == Token::Word,
+                },
+                Token::Global
+                | Token::Local
+                | Token::Comdat
+                | Token::MetadataId
+                | Token::MetadataName
+                | Token::Summary => self.bytes().get(token_start(self.bytes(), end)) == Some(&b'='),
+                _ => false,
+            };
+            match token {
+                _ if starts_another => return Ok(()),
+                _ if visit(self, span, token)? => {}
+                _ if token.opens() || token.closes() || token == Token::Invalid => self.skip()?,
+                _ => drop(self.pass(end)),
             }
-            _ => false,
         }
     }
 
     /// Passes the rest of a definition, and returns it whole.
     fn skip_definition(&mut self, start: Span) -> Result<Span> {
-        while !self.at_top_level() {
-            self.skip()?;
-        }
-        Ok(self.since(start))
+        self.skip_definition_with(|_, _, _| Ok(false)).map(|()| self.since(start))
     }
 
-    /// Passes a function. Its body is the last pair of braces: earlier ones are types or data.
-    fn outline_function(&mut self) -> Result<Outline> {
-        let defined = self.text() == "define";
-        let start = self.advance();
+    /// Passes a function after its first word. Its body is the last pair of braces: earlier ones are types or data.
+    fn outline_function(&mut self, start: Span) -> Result<Outline> {
+        let defined = self.slice(start) == "define";
         let (mut name, mut body) = (None, None);
-        while !self.at_top_level() {
-            if self.token == Token::Global {
-                name.get_or_insert(self.span);
+        self.skip_definition_with(|parser, span, token| {
+            name = name.or((token == Token::Global).then_some(span));
+            let is_braced = token == Token::OpenBrace && defined;
+            if is_braced {
+                let end = closing_brace(parser.bytes(), span.end as usize).ok_or_else(|| parser.unclosed_body())?;
+                body = Some(parser.pass(end));
             }
-            if self.token == Token::OpenBrace && defined {
-                let length = closing_brace(self.remainder()).ok_or_else(|| self.unclosed_body())?;
-                self.skip_bytes(length);
-                body = Some(self.previous);
-            } else {
-                self.skip()?;
-            }
-        }
+            Ok(is_braced)
+        })?;
         let name = name.ok_or_else(|| self.error(start, "this function has no name"))?;
         if defined && body.is_none() {
             return Err(self.error(name, "this definition has no body"));
@@ -85,69 +99,61 @@ impl Parser<'_> {
     }
 
     fn unclosed_body(&mut self) -> Error {
-        while !matches!(self.token, Token::End | Token::Invalid) && !matches!(self.word(), "define" | "declare") {
+        while !matches!(self.token(), Token::End | Token::Invalid) && !matches!(self.word(), "define" | "declare") {
             self.advance();
         }
         self.expected("the rest of the function and its `}`")
     }
 
-    /// Passes the node after `!N =` or `!name =`.
-    fn skip_metadata(&mut self, references: &mut Vec<Span>) -> Result<Span> {
+    /// Passes what follows `!N` or `!name`, and shows `visit` each number that it refers to.
+    #[inline]
+    fn skip_metadata(&mut self, mut visit: impl FnMut(MetadataId)) -> Result<Span> {
         self.expect(Token::Equals)?;
-        let start = self.span;
-        self.eat_word("distinct");
-        if !self.eat(Token::MetadataName) {
-            self.expect(Token::Bang)?;
-        }
-        self.skip_with(|parser| references.extend((parser.token == Token::MetadataId).then_some(parser.span)))?;
+        let start = self.here();
+        self.metadata_node(|id, _| visit(id))?;
         Ok(self.since(start))
     }
 
     fn index_definition(&mut self, index: &mut Index) -> Result<()> {
-        let start = self.span;
-        match (self.token, self.word()) {
-            (_, "define" | "declare") => index.symbols.push(self.outline_function()?),
+        if let [b'!', b'0'..=b'9'] = self.ahead() {
+            let id = self.numbered(b'!', Token::MetadataId)?;
+            let node = self.skip_metadata(|id| index.last_reference = index.last_reference.max(Some(id)))?;
+            index.nodes.push((id, node));
+            return Ok(());
+        }
+        let (token, end) = lex(self.bytes(), self.position());
+        let (before, start) = (self.clone(), self.pass(end));
+        match (token, self.slice(start)) {
+            (_, "define" | "declare") => index.symbols.push(self.outline_function(start)?),
             (Token::Global, _) => {
-                self.advance();
                 index.symbols.push(Outline { name: start, whole: self.skip_definition(start)?, body: None });
             }
             (Token::Local, _) => {
-                self.advance();
                 self.expect(Token::Equals)?;
                 self.expect_word("type")?;
-                index.types.push((start, self.skip_definition(self.span)?));
-            }
-            (Token::MetadataId, _) => {
-                let id = self.numbered(Token::MetadataId)?;
-                let node = Node::new(self.skip_metadata(&mut index.metadata_references)?);
-                if index.metadata.nodes.insert(id, node).is_some() {
-                    return Err(self.error(start, format!("!{id} is defined twice")));
+                let definition = self.skip_definition(self.here())?;
+                if definition.end < definition.start {
+                    return Err(self.expected("a type"));
                 }
+                index.types.push((start, definition));
             }
-            (Token::MetadataName, _) => {
-                let first = index.metadata_references.len();
-                self.advance();
-                self.skip_metadata(&mut index.metadata_references)?;
-                if self.slice(start) == "!llvm.module.flags" {
-                    let flags = index.metadata_references[first..].iter();
-                    index
-                        .metadata
-                        .module_flags
-                        .extend(flags.filter_map(|&flag| self.slice(flag)[1..].parse::<u32>().ok()));
-                }
+            (Token::MetadataName, name) => {
+                let node = self.skip_metadata(|id| {
+                    index.last_reference = index.last_reference.max(Some(id));
+                    index.module_flags.extend((name == "!llvm.module.flags").then_some(id));
+                })?;
+                index.named_nodes.push(node);
             }
             (_, "attributes") => {
-                self.advance();
-                let id = self.numbered(Token::AttributeGroup)?;
+                let id = self.numbered(b'#', Token::AttributeGroup)?;
                 self.expect(Token::Equals)?;
                 self.expect(Token::OpenBrace)?;
-                let mut strings = Vec::new();
-                let attributes = self.attributes_with_strings(Position::Function, Some(&mut strings))?;
+                let (mut attributes, mut strings) = (Attributes::default(), Vec::new());
+                self.add_attributes(Position::Function, &mut attributes, Some(&mut strings))?;
                 self.expect(Token::CloseBrace)?;
                 index.attribute_groups.insert(id, (attributes, strings.pop().unwrap_or_default()));
             }
             (_, "target") => {
-                self.advance();
                 let is_triple = self.eat_word("triple");
                 if !is_triple {
                     self.expect_word("datalayout")?;
@@ -162,30 +168,25 @@ impl Parser<'_> {
                 }
             }
             (_, "source_filename") => {
-                self.advance();
                 self.expect(Token::Equals)?;
                 self.expect(Token::String)?;
             }
             (_, "module") => {
-                self.advance();
                 self.expect_word("asm")?;
                 self.expect(Token::String)?;
             }
             (_, "uselistorder" | "uselistorder_bb") => {
-                self.advance();
                 index.use_lists.push(self.skip_definition(start)?);
             }
             (Token::Comdat, _) => {
-                self.advance();
                 self.expect(Token::Equals)?;
                 self.expect_word("comdat")?;
                 self.expect(Token::Word)?;
             }
             (Token::Summary, _) => {
-                self.advance();
                 self.skip_definition(start)?;
             }
-            _ => return Err(self.expected("a definition in LLVM IR")),
+            _ => return Err(before.expected("a definition in LLVM IR")),
         }
         Ok(())
     }
@@ -198,15 +199,18 @@ impl Module {
         module.source = source;
         let mut index = Index::default();
         let mut parser = Parser::new(&module, module.whole_text());
-        while parser.token != Token::End {
+        while parser.position() < parser.bytes().len() {
             parser.index_definition(&mut index)?;
         }
         module.triple = index.triple;
         module.layout = index.layout;
         module.attribute_groups = index.attribute_groups;
-        module.metadata = index.metadata;
         module.use_lists = index.use_lists;
-        module.check_metadata(&index.metadata_references)?;
+        module.metadata = MetadataTable::new(index.nodes, index.module_flags)
+            .map_err(|(id, node)| module.source.error(node, format!("!{id} is defined twice")))?;
+        if index.last_reference.is_some_and(|id| !module.metadata.contains_all_up_to(id)) {
+            module.check_references(&index.named_nodes)?;
+        }
         module.read_types(&index.types)?;
         module.read_symbols(&index.symbols)?;
         module.find_taken_blocks();
@@ -226,13 +230,19 @@ impl Module {
         self.source.error(name, format!("{} is defined twice", self.source.slice(name)))
     }
 
-    fn check_metadata(&self, references: &[Span]) -> Result<()> {
-        let is_defined = |text: &str| text[1..].parse().is_ok_and(|id: u32| self.metadata.nodes.contains_key(&id));
-        match references.iter().find(|&&reference| !is_defined(self.source.slice(reference))) {
-            Some(&missing) => {
-                Err(self.source.error(missing, format!("{} is never defined", self.source.slice(missing))))
-            }
-            None => Ok(()),
+    /// Checks each reference of the numbered nodes, and of these named ones.
+    fn check_references(&self, named_nodes: &[Span]) -> Result<()> {
+        let mut first_missing = usize::MAX;
+        for node in self.metadata.spans().chain(named_nodes.iter().copied()) {
+            Parser::new(self, node).metadata_node(|id, at| {
+                if !self.metadata.contains(id) {
+                    first_missing = first_missing.min(at);
+                }
+            })?;
+        }
+        match first_missing {
+            usize::MAX => Ok(()),
+            at => Err(self.undefined_node(Span::new(at, lex(self.source.text().as_bytes(), at).1))),
         }
     }
 
@@ -248,8 +258,8 @@ impl Module {
             if parser.eat_word("opaque") {
                 continue;
             }
-            let is_struct = parser.token == Token::OpenBrace
-                || parser.peek() == Token::OpenBrace && parser.token == Token::OpenAngle;
+            let is_struct =
+                parser.at(Token::OpenBrace) || parser.peek() == Token::OpenBrace && parser.at(Token::OpenAngle);
             let body = parser.ty()?;
             parser.expect(Token::End)?;
             match is_struct {
@@ -293,11 +303,13 @@ impl Module {
                 return Err(self.defined_twice(outline.name));
             }
         }
-        // Ids of added symbols follow those of the text, and reading an initializer may add one.
-        self.symbols.resize_with(outlines.len(), Default::default);
-        let symbols: Vec<_> = outlines.par_iter().with_min_len(256).map(|outline| self.read_symbol(outline)).collect();
-        self.symbols = symbols.into_iter().collect::<Result<_>>()?;
-        Ok(())
+        self.symbols_in_text = outlines.len();
+        let mut symbols: Vec<Symbol> =
+            outlines.par_iter().with_min_len(SYMBOLS_PER_TASK).map(|_| Symbol::default()).collect();
+        let pairs = outlines.par_iter().zip(&mut symbols).with_min_len(SYMBOLS_PER_TASK);
+        let first_error = pairs.find_map_first(|(outline, symbol)| self.read_symbol(outline, symbol).err());
+        self.symbols = symbols;
+        first_error.map_or(Ok(()), Err)
     }
 
     fn find_taken_blocks(&mut self) {

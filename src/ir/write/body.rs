@@ -9,8 +9,10 @@ use crate::ir::{BlockId, Detail, Domain, Flags, Function, Instruction, Marks, Mo
 pub(super) enum Label {
     /// It is not in the output.
     Absent,
-    /// As in the input.
-    Kept,
+    /// Its number in the input.
+    Number(u32),
+    /// Its name in the input.
+    Text(Span),
     /// The fresh prefix and this number.
     Fresh(u32),
 }
@@ -28,7 +30,7 @@ impl Module {
     pub fn write_function(&self, function: &Function) -> Edit {
         let span = self.symbol(function.symbol).body.unwrap_or_default();
         let mut body = BodyWriter::new(self, function);
-        body.writer.out.reserve(span.range().len());
+        body.writer.out.reserve(span.range().len() + 128);
         body.blocks();
         body.writer.into_edit(span)
     }
@@ -38,7 +40,7 @@ impl Module {
         let mut body = BodyWriter::new(self, function);
         let mut text = |value| {
             body.instruction(value);
-            std::mem::take(&mut body.writer.out)
+            body.writer.out.split_off(0)
         };
         function.instructions().map(|value| (value, text(value))).collect()
     }
@@ -49,7 +51,13 @@ impl Module {
 fn choose_labels(function: &Function) -> Vec<Label> {
     let number = |name| if let Name::Number(number) = name { Some(number) } else { None };
     let mut labels = vec![Label::Absent; function.value_count()];
-    function.arguments.iter().for_each(|argument| labels[argument.index()] = Label::Kept);
+    for &argument in &function.arguments {
+        labels[argument.index()] = match function[argument].name {
+            Name::Number(own) => Label::Number(own),
+            Name::Text(span) => Label::Text(span),
+            Name::None => Label::Text(Span::default()),
+        };
+    }
     let mut block_numbers = function.order.iter().filter_map(|&block| number(function[block].name)).peekable();
     let mut last = function.arguments.iter().filter_map(|&argument| number(function[argument].name)).next_back();
     let mut fresh = 0..;
@@ -60,10 +68,10 @@ fn choose_labels(function: &Function) -> Vec<Label> {
         let limit = block_numbers.peek().copied().unwrap_or(u32::MAX);
         for &value in function[block].instructions.iter().filter(|&&value| function[value].ty != Type::VOID) {
             labels[value.index()] = match function[value].name {
-                Name::Text(_) => Label::Kept,
+                Name::Text(span) => Label::Text(span),
                 Name::Number(own) if Some(own) > last && own < limit => {
                     last = Some(own);
-                    Label::Kept
+                    Label::Number(own)
                 }
                 _ => Label::Fresh(fresh.next().unwrap_or_default()),
             };
@@ -74,62 +82,75 @@ fn choose_labels(function: &Function) -> Vec<Label> {
 
 impl<'m> BodyWriter<'m> {
     fn new(module: &'m Module, function: &'m Function) -> BodyWriter<'m> {
-        let names =
-            function.values.iter().map(|value| value.name).chain(function.blocks.iter().map(|block| block.name));
-        let texts =
-            names.filter_map(|name| if let Name::Text(span) = name { Some(module.source.slice(span)) } else { None });
-        let dots = texts
-            .filter_map(|text| text.trim_start_matches('"').strip_prefix('e'))
-            .map(|rest| rest.bytes().take_while(|&byte| byte == b'.').count());
-        let fresh_prefix = format!("e{}", ".".repeat(dots.max().unwrap_or(0) + 1));
+        let text = module.source.text().as_bytes();
+        let dots = |name| {
+            let Name::Text(span) = name else { return 0 };
+            let ([b'"', b'e', rest @ ..] | [b'e', rest @ ..]) = &text[span.range()] else { return 0 };
+            rest.iter().take_while(|&&byte| byte == b'.').count()
+        };
+        let in_values = function.values.iter().map(|value| dots(value.name)).max();
+        let in_blocks = function.blocks.iter().map(|block| dots(block.name)).max();
+        let fresh_prefix = "e".to_owned() + &".".repeat(in_values.max(in_blocks).unwrap_or(0) + 1);
         BodyWriter { writer: Writer::new(module), function, labels: choose_labels(function), fresh_prefix }
     }
 
+    #[inline(always)]
     fn text(&mut self, text: &str) {
         self.writer.text(text);
     }
 
-    fn name(&mut self, name: Name) {
-        match name {
+    fn block_name(&mut self, block: BlockId) {
+        match self.function[block].name {
             Name::Number(number) => self.writer.number(number),
             Name::Text(span) => self.writer.copy(span),
-            Name::None => {}
+            Name::None => {
+                self.writer.text(&self.fresh_prefix);
+                self.text("block");
+                self.writer.number(block.0);
+            }
         }
     }
 
-    fn block_name(&mut self, block: BlockId) {
-        if self.function[block].name == Name::None {
-            self.writer.out.extend([&self.fresh_prefix, "block"]);
-            self.writer.number(block.0);
-        }
-        self.name(self.function[block].name);
-    }
-
+    #[inline(always)]
     fn block(&mut self, block: BlockId) {
         self.text("%");
         self.block_name(block);
     }
 
+    #[inline(always)]
     fn label(&mut self, block: BlockId) {
-        self.text("label ");
-        self.block(block);
+        self.text("label %");
+        self.block_name(block);
     }
 
     fn value(&mut self, value: Value) {
-        let instruction = &self.function[value];
-        match (&instruction.detail, self.labels[value.index()]) {
-            (Detail::Constant(constant), _) if instruction.span.is_empty() => {
-                self.writer.constant(instruction.ty, constant)
-            }
-            (Detail::Constant(_), _) => self.writer.copy(instruction.span),
-            (_, Label::Fresh(number)) => {
-                self.writer.out.extend(["%", &self.fresh_prefix]);
+        match self.labels[value.index()] {
+            Label::Number(number) => {
+                self.text("%");
                 self.writer.number(number);
             }
-            _ => {
+            Label::Text(span) => {
                 self.text("%");
-                self.name(instruction.name);
+                self.writer.copy(span);
             }
+            Label::Fresh(number) => {
+                self.text("%");
+                self.writer.text(&self.fresh_prefix);
+                self.writer.number(number);
+            }
+            Label::Absent => match &self.function[value] {
+                Instruction { op: Op::Constant, span, .. } if !span.is_empty() => self.writer.copy(*span),
+                instruction => self.unspelt(instruction),
+            },
+        }
+    }
+
+    /// A new constant, or a value that is in no block.
+    #[inline(never)]
+    fn unspelt(&mut self, instruction: &Instruction) {
+        match &instruction.detail {
+            Detail::Constant(constant) => self.writer.constant(instruction.ty, constant),
+            _ => self.text(&self.writer.module.local_name(instruction.name)),
         }
     }
 
@@ -139,9 +160,12 @@ impl<'m> BodyWriter<'m> {
         self.value(value);
     }
 
+    #[inline(always)]
     fn typed_list(&mut self, values: &[Value]) {
         for (index, &value) in values.iter().enumerate() {
-            self.text(if index == 0 { "" } else { ", " });
+            if index > 0 {
+                self.text(", ");
+            }
             self.typed(value);
         }
     }
@@ -156,7 +180,9 @@ impl<'m> BodyWriter<'m> {
                 self.text(":\n");
             }
             for &value in &function[block].instructions {
-                self.records(value);
+                if function[value].records.is_some() {
+                    self.records(value);
+                }
                 self.text("  ");
                 self.instruction(value);
                 self.text("\n");
@@ -186,7 +212,8 @@ impl<'m> BodyWriter<'m> {
     /// Copies an instruction's text, with its present operands and targets.
     fn fill_in(&mut self, instruction: &Instruction, holes: &[Span]) {
         let mut copied = instruction.span.start;
-        if instruction.op == Op::Call && self.writer.module.source.slice(instruction.span).starts_with("invoke") {
+        // It may have been an `invoke`.
+        if instruction.op == Op::Call && self.writer.module.source.text().as_bytes()[copied as usize] == b'i' {
             self.text("call");
             copied += "invoke".len() as u32;
         }
@@ -197,7 +224,7 @@ impl<'m> BodyWriter<'m> {
             {
                 self.drop_address_spaces(start, instruction.op == Op::Load);
             }
-            if !self.writer.out.ends_with(' ') {
+            if !self.writer.out.ends_with(b' ') {
                 self.text(" ");
             }
             match instruction.operands.get(index) {
@@ -211,17 +238,19 @@ impl<'m> BodyWriter<'m> {
 
     /// Takes each `addrspace(N)`, or just the last, out of what was written from `start` on.
     fn drop_address_spaces(&mut self, start: usize, last_only: bool) {
-        let out = &mut self.writer.out;
-        while let Some(at) = out[start..].rfind(" addrspace").map(|at| start + at)
-            && let Some(length) = out[at..].find(')')
+        let mut written = self.writer.out.split_off(start);
+        while let Some(at) = written.rfind(" addrspace")
+            && let Some(length) = written[at..].find(')')
         {
-            out.replace_range(at..=at + length, "");
+            written.replace_range(at..=at + length, "");
             if last_only {
                 break;
             }
         }
+        self.text(&written);
     }
 
+    #[inline(always)]
     fn opcode(&mut self, name: &str, flags: Flags) {
         self.text(name);
         self.writer.flags(flags);
@@ -285,7 +314,7 @@ impl<'m> BodyWriter<'m> {
         let has_flag_operand = matches!(op, Op::Abs | Op::Ctlz | Op::Cttz);
         self.opcode("call", flags & Flags::FAST);
         self.writer.ty(ty);
-        self.writer.out.extend([" @", &name, "("]);
+        self.text(&format!(" @{name}("));
         self.typed_list(operands);
         if has_flag_operand {
             self.text(if flags.intersects(op.allowed_flags()) { ", i1 true" } else { ", i1 false" });
@@ -300,11 +329,17 @@ impl<'m> BodyWriter<'m> {
     }
 
     fn pinned(&mut self, instruction: &Instruction) {
-        let &Instruction { op, flags, ty, ref operands, ref targets, .. } = instruction;
+        let &Instruction { op, flags, ty, ref detail, .. } = instruction;
+        let (operands, targets) = (&instruction.operands[..], &instruction.targets[..]);
         match op {
             Op::Unreachable => return self.text("unreachable"),
             Op::Call => return self.new_call(instruction),
-            Op::Jump => self.text("br "),
+            Op::Phi => return self.phi(instruction),
+            Op::Switch => return self.switch(operands, targets),
+            Op::Return if operands.is_empty() => return self.text("ret void"),
+            Op::Jump | Op::Branch => self.text("br "),
+            Op::Load => self.text("load "),
+            Op::Store => self.text("store "),
             _ => self.opcode(op.name(), flags),
         }
         if flags.contains(Flags::ATOMIC) {
@@ -313,52 +348,58 @@ impl<'m> BodyWriter<'m> {
         if flags.contains(Flags::VOLATILE) {
             self.text("volatile ");
         }
-        match (op, &instruction.detail) {
-            (Op::Phi, _) => {
-                self.writer.ty(ty);
-                for (index, (&value, &block)) in operands.iter().zip(targets).enumerate() {
-                    self.text(if index == 0 { " [ " } else { ", [ " });
-                    self.value(value);
-                    self.text(", ");
-                    self.block(block);
-                    self.text(" ]");
-                }
-            }
-            (Op::Switch, _) => {
-                for (index, (&value, &block)) in operands.iter().zip(targets).enumerate() {
-                    self.text(if index == 0 { "" } else { "    " });
-                    self.typed(value);
-                    self.text(", ");
-                    self.label(block);
-                    self.text(if index == 0 { " [\n" } else { "\n" });
-                }
-                self.text("  ]");
-            }
-            (Op::Return, _) if operands.is_empty() => self.text("void"),
-            (_, detail) => {
-                match (op, detail) {
-                    (Op::Load, _) => self.writer.ty(ty),
-                    (_, &(Detail::Element(element) | Detail::Slot(element, _))) => self.writer.ty(element),
-                    _ => {}
-                }
-                if matches!(op, Op::Load | Op::GetElementPtr | Op::Alloca) && !operands.is_empty() {
-                    self.text(", ");
-                }
-                self.typed_list(operands);
-                for &target in targets {
-                    self.text(if op == Op::Jump { "" } else { ", " });
-                    self.label(target);
-                }
-                if let Detail::Atomic(_, ordering) = detail {
-                    self.writer.out.extend([" ", ordering]);
-                }
-                if let &(Detail::Align(align @ 1..) | Detail::Atomic(align, _) | Detail::Slot(_, align @ 1..)) = detail
-                {
-                    self.text(", align ");
-                    self.writer.number(align);
-                }
+        let leading_type = match (op, detail) {
+            (Op::Load, _) => Some(ty),
+            (_, &(Detail::Element(element) | Detail::Slot(element, _))) => Some(element),
+            _ => None,
+        };
+        if let Some(ty) = leading_type {
+            self.writer.ty(ty);
+            if !operands.is_empty() {
+                self.text(", ");
             }
         }
+        self.typed_list(operands);
+        for &target in targets {
+            if op != Op::Jump {
+                self.text(", ");
+            }
+            self.label(target);
+        }
+        if let Detail::Atomic(_, ordering) = detail {
+            self.text(" ");
+            self.text(ordering);
+        }
+        if let &(Detail::Align(align @ 1..) | Detail::Atomic(align, _) | Detail::Slot(_, align @ 1..)) = detail {
+            self.text(", align ");
+            self.writer.number(align);
+        }
+    }
+
+    fn phi(&mut self, instruction: &Instruction) {
+        self.opcode("phi", instruction.flags);
+        self.writer.ty(instruction.ty);
+        for (index, (&value, &block)) in instruction.operands.iter().zip(&instruction.targets).enumerate() {
+            if index > 0 {
+                self.text(",");
+            }
+            self.text(" [ ");
+            self.value(value);
+            self.text(", ");
+            self.block(block);
+            self.text(" ]");
+        }
+    }
+
+    fn switch(&mut self, operands: &[Value], targets: &[BlockId]) {
+        for (index, (&value, &block)) in operands.iter().zip(targets).enumerate() {
+            self.text(if index == 0 { "switch " } else { "    " });
+            self.typed(value);
+            self.text(", ");
+            self.label(block);
+            self.text(if index == 0 { " [\n" } else { "\n" });
+        }
+        self.text("  ]");
     }
 
     /// A direct call that the optimizer made.
@@ -379,7 +420,9 @@ impl<'m> BodyWriter<'m> {
         self.value(instruction.operands[0]);
         self.text("(");
         for (index, &argument) in instruction.arguments().iter().enumerate() {
-            self.text(if index == 0 { "" } else { ", " });
+            if index > 0 {
+                self.text(", ");
+            }
             self.writer.ty(self.function[argument].ty);
             if let Some(&align @ 2..) = call.aligns.get(index) {
                 self.text(" align ");

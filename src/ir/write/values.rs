@@ -1,7 +1,5 @@
 //! Writing types and constants.
 
-use std::fmt::Write;
-
 use super::Writer;
 use crate::ir::{Compound, Constant, Expression, Flags, Kind, Module, Name, Op, Shape, Type};
 
@@ -10,14 +8,14 @@ impl Module {
     pub fn type_name(&self, ty: Type) -> String {
         let mut writer = Writer::new(self);
         writer.ty(ty);
-        writer.out
+        writer.out.into()
     }
 
     /// A constant as LLVM spells it, without its type.
     pub fn constant_name(&self, ty: Type, constant: &Constant) -> String {
         let mut writer = Writer::new(self);
         writer.constant(ty, constant);
-        writer.out
+        writer.out.into()
     }
 
     /// A local as the input spells it.
@@ -45,7 +43,19 @@ impl Module {
 
 impl Writer<'_> {
     /// Writes a type.
+    #[inline(always)]
     pub fn ty(&mut self, ty: Type) {
+        match ty {
+            Type::PTR => self.text("ptr"),
+            Type::I32 => self.text("i32"),
+            Type::I64 => self.text("i64"),
+            Type::I8 => self.text("i8"),
+            Type::BOOL => self.text("i1"),
+            _ => self.rare_type(ty),
+        }
+    }
+
+    fn rare_type(&mut self, ty: Type) {
         if ty.is_vector() {
             self.text(if ty.is_scalable() { "<vscale x " } else { "<" });
             self.number(ty.lanes());
@@ -58,7 +68,6 @@ impl Writer<'_> {
                 self.text("i");
                 self.number(ty.width());
             }
-            (Kind::Pointer, _) if ty == Type::PTR => self.text("ptr"),
             (Kind::Pointer, _) => {
                 self.text("ptr addrspace(");
                 self.number(ty.address_space());
@@ -100,8 +109,16 @@ impl Writer<'_> {
     }
 
     /// Writes each flag with a space before it.
+    #[inline]
     pub(super) fn flags(&mut self, flags: Flags) {
-        flags.names().for_each(|name| self.out.extend([" ", name]));
+        if flags == Flags::ADDRESS {
+            self.text(" inbounds nuw");
+        } else if !flags.is_empty() {
+            for name in flags.names() {
+                self.text(" ");
+                self.text(name);
+            }
+        }
     }
 
     fn typed_constant(&mut self, ty: Type, constant: &Constant) {
@@ -119,9 +136,10 @@ impl Writer<'_> {
                 self.typed_constant(ty.scalar(), constant);
                 self.text(")");
             }
-            Constant::Bits(bits) => match ty.format() {
-                Some(format) => self.text(&format.spell(bits)),
-                None => drop(write!(self.out, "{bits}")),
+            Constant::Bits(bits) => match (ty.format(), bits.width()) {
+                (Some(format), _) => self.text(&format.spell(bits)),
+                (_, 2..=64) => self.signed(bits.to_i64().unwrap_or_default()),
+                _ => self.text(&bits.to_string()),
             },
             Constant::Zero if ty == Type::TOKEN => self.text("none"),
             Constant::Zero if ty.is_pointer() && !ty.is_vector() => self.text("null"),
@@ -133,8 +151,10 @@ impl Writer<'_> {
                 self.text("c\"");
                 for &byte in bytes.iter() {
                     match byte {
-                        b' '..=b'~' if !matches!(byte, b'"' | b'\\') => self.out.push(byte.into()),
-                        _ => drop(write!(self.out, "\\{byte:02X}")),
+                        b' '..=b'~' if !matches!(byte, b'"' | b'\\') => {
+                            self.text(char::from(byte).encode_utf8(&mut [0; 4]))
+                        }
+                        _ => self.text(&format!("\\{byte:02X}")),
                     }
                 }
                 self.text("\"");
@@ -148,7 +168,7 @@ impl Writer<'_> {
                 self.text(", ");
                 self.ty(self.module.layout.index_type(ty));
                 self.text(" ");
-                self.number(offset);
+                self.signed(offset);
                 self.text(")");
             }
             Constant::Expression(expression) => self.expression(ty, expression),
