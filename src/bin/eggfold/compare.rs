@@ -7,8 +7,8 @@ use eggfold::Error;
 use eggfold::inspect::Comparison;
 use eggfold::ir::Module;
 
+use crate::files;
 use crate::options::Options;
-use crate::{files, graph};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {

@@ -101,7 +101,8 @@ impl Draft {
         let (mut names, folder) = (tempfile::Builder::new(), folder_of(target));
         let names = names.prefix(".eggfold-");
         let permissions = fs::metadata(target).ok().map(|existing| existing.permissions());
-        let keep_permissions = |file: &File| permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions));
+        let keep_permissions =
+            |file: &File| permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions));
         let named = match self {
             Draft::Unnamed(file) => {
                 let file = file.into_inner()?;

@@ -34,7 +34,9 @@ pub fn run(args: Args) -> Result<ExitCode, Error> {
     let started = std::time::Instant::now();
     let module = Module::read(files::read(args.input.as_deref())?)?;
     let reading = started.elapsed();
-    let mut report = if args.verify || args.diff { write_whole(&args, &optimizer, &module)? } else {
+    let mut report = if args.verify || args.diff {
+        write_whole(&args, &optimizer, &module)?
+    } else {
         let mut output = files::Output::new(args.output.as_deref());
         let report = optimizer.optimize_into(&module, |piece| output.write(piece.as_bytes()))?;
         crate::discover::clear_progress();
