@@ -67,7 +67,10 @@ impl Flow<'_> {
                     .is_some()
             });
         }
-        let Some(row) = rows.first() else { return false };
+        let is_useful = |row: &&Values| {
+            !self.function[row[0]].is_hint() || self.hints_are_in_the_way(arms.iter().map(|&arm| self.body(arm)))
+        };
+        let Some(row) = rows.iter().find(is_useful) else { return false };
         let hoisted = self.move_to_end(row[0], head);
         for &twin in &row[1..] {
             self.absorb(hoisted, twin);

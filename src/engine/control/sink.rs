@@ -218,11 +218,11 @@ impl Flow<'_> {
         groups
     }
 
-    /// Whether merging the hints that these blocks end with can lead to anything: they cost nothing themselves.
-    fn hints_are_in_the_way(&self, blocks: &[BlockId]) -> bool {
+    /// Whether merging the hints that some blocks start or end with can lead to anything: they cost nothing themselves.
+    /// It can if that leaves a block without effects, or brings like effects to the same place.
+    pub fn hints_are_in_the_way(&self, bodies: impl Iterator<Item = impl Iterator<Item = Value>>) -> bool {
         let is_effect = |&value: &Value| !self.function[value].is_hint() && !self.is_speculatable(value);
-        let effects =
-            blocks.iter().map(|&block| self.body(block).rev().take(4 * SEARCHED_INSTRUCTIONS).find(is_effect));
+        let effects = bodies.map(|body| body.take(4 * SEARCHED_INSTRUCTIONS).find(is_effect));
         let Some(effects) = effects.collect::<Option<Values>>() else { return true };
         effects.iter().enumerate().any(|(position, &a)| effects[..position].iter().any(|&b| self.are_alike(a, b)))
     }
@@ -237,7 +237,8 @@ impl Flow<'_> {
             return false;
         }
         for (sources, twins) in self.by_last_effect(self.predecessors(join).iter().copied().filter(jumps)) {
-            if self.function[twins[0]].is_hint() && !self.hints_are_in_the_way(&sources) {
+            let ends = sources.iter().map(|&source| self.body(source).rev());
+            if self.function[twins[0]].is_hint() && !self.hints_are_in_the_way(ends) {
                 continue;
             }
             let results: SmallVec<[_; 4]> = sources.iter().copied().zip(twins.iter().copied()).collect();
