@@ -62,6 +62,15 @@ fn split(module: &Module, function: &mut Function, value: Value, before: &mut Ve
     let &Instruction { ty, flags, .. } = &function[value];
     let index_type = module.layout.index_type(ty);
     let is_simple = !ty.is_vector() && index_type.width() <= 64;
+    // Most addresses count bytes, and are one step already.
+    if let (Detail::Element(Type::I8), &[_, index]) = (&function[value].detail, &function[value].operands[..])
+        && is_simple
+        && function[index].ty == index_type
+    {
+        let stride = function.int(index_type, 1);
+        function[value].op = Op::Gep;
+        return function[value].operands.push(stride);
+    }
     let Some(terms) = is_simple.then(|| terms(module, function, value, index_type)).flatten() else { return };
     // BPF's verifier must see an address formed as it was written, so steps are never joined there, nor parted.
     if terms.len() > 1 && module.is_bpf() {

@@ -9,15 +9,14 @@ use super::session::{Context, Session};
 use crate::ir::{
     Constant, Detail, Domain, Flags, FloatFormat, Function, Instruction, Int, Intrinsic, Op, Shape, Type, Value,
 };
-use crate::rules::{Head, Outline, Reach, Root, Sketch, Sort, TermKind};
+use crate::rules::{Head, Outline, Reach, Root, TermKind};
 use crate::semantics::{Environment, FloatControl};
 
 impl Context<'_> {
     /// Whether the rules evaluate operators on constants. Addition stands for them all.
     pub fn evaluates(&self) -> bool {
         let rules = &self.settings.rules;
-        let mut operands = Outline::default();
-        (0..2).for_each(|_| operands.push(Sort::Unknown, [Sketch::leaf(Head::of_constant(&Constant::Zero))]));
+        let operands = Outline::of_leaves([Head::of_constant(&Constant::Zero); 2]);
         let mut evaluates = false;
         rules.groups(Root::Op(Op::Add), Reach::Direct, false).for_each(|group| {
             group.candidates(&operands, |entry| {
@@ -97,6 +96,10 @@ impl Session<'_> {
             let (vscale, width) = (self.context.module.symbol(self.function.symbol).attributes.vscale, call.ty.width());
             return (vscale > 0 && width > 0 && vscale.unbounded_shr(width) == 0)
                 .then(|| Constant::Bits(Int::new(width, vscale.into())));
+        }
+        if name.starts_with("llvm.is.constant.") {
+            let is_manifest = matches!(arguments, [(_, Constant::Bits(_) | Constant::Zero)]) && call.ty == Type::BOOL;
+            return is_manifest.then(|| Constant::from_bool(true));
         }
         if let (Some(conversion), &[(from, value)]) = (name.strip_prefix("llvm.convert."), arguments) {
             // These keep a `half` in an `i16`, and a constant's bits are the same under either type.

@@ -4,7 +4,7 @@ use egg::Id;
 
 use super::place::twin_key;
 use super::session::Session;
-use crate::ir::Value;
+use crate::ir::{Op, Value};
 
 impl Session<'_> {
     /// Emits each replacement where the original stood, and merges instructions that differ only in their flags.
@@ -17,13 +17,13 @@ impl Session<'_> {
         for position in 0..self.dominators.preorder().len() {
             self.block = self.dominators.preorder()[position];
             if self.reached[self.block.index()] {
-                self.visit_instructions(Self::extract_instruction);
+                self.visit_selected(Op::is_pure, Self::extract_instruction);
             }
         }
     }
 
     fn extract_instruction(&mut self, value: Value) {
-        let Some(id) = self.known_node(value).filter(|_| self.function[value].op.is_pure()) else { return };
+        let Some(id) = self.known_node(value) else { return };
         let local =
             if self.local_edges.is_empty() { None } else { self.local_edges.remove(&value) }.unwrap_or_default();
         let mut form = id;

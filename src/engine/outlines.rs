@@ -4,7 +4,7 @@ use egg::Id;
 
 use super::graph::Graph;
 use super::session::Session;
-use crate::rules::{Head, INDEXED_OPERANDS, Kinship, Outline, PAIRS, Sketch, Sort};
+use crate::rules::{Head, Kinship, Outline, PAIRS, Sketch, Sort};
 
 impl Graph {
     #[inline]
@@ -36,21 +36,18 @@ impl Session<'_> {
     #[inline]
     pub fn outline(&self, operands: &[Id], outline: &mut Outline) {
         let graph = &self.graph;
-        outline.clear();
-        for &id in operands.iter().take(INDEXED_OPERANDS) {
+        outline.count = operands.len();
+        for (operand, &id) in outline.operands.iter_mut().zip(operands) {
             // A trace must be able to tell which guard failed, so the index may not answer one.
             let head = if self.progress.trace.is_none() { graph.info(id).head } else { Head::UNKNOWN };
-            let sort = Sort::of(graph.node(id).ty, head);
+            (operand.sort, operand.itself) = (Sort::of(graph.node(id).ty, head), graph.sketch(id));
+            operand.other_forms.clear();
             if graph.has_edges(id) {
-                outline.push(sort, self.visible_forms(id).iter().map(|form| graph.sketch(form.id)));
-            } else {
-                outline.push(sort, [graph.sketch(id)]);
+                operand.other_forms.extend(self.visible_forms(id)[1..].iter().map(|form| graph.sketch(form.id)));
             }
         }
         for (kinship, [a, b]) in outline.kinships.iter_mut().zip(PAIRS) {
-            if let (Some(&a), Some(&b)) = (operands.get(a), operands.get(b)) {
-                *kinship = graph.kinship(a, b);
-            }
+            *kinship = operands.get(b).map_or(Kinship::Everything, |&second| graph.kinship(operands[a], second));
         }
     }
 }

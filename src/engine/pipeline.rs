@@ -120,7 +120,7 @@ impl Context<'_> {
             progress.unsettled = 0;
             carried = self.rewrite(function, uses, carried, progress, watch);
             uses = control::simplify(self, function, progress);
-            if memory::remove_dead_stores(self.module, function) {
+            if memory::remove_dead_stores(self.module, function, &uses) {
                 progress.changed = true;
                 uses = function.sweep();
             }
@@ -154,7 +154,7 @@ impl Context<'_> {
         session.trace_graph();
         let (dominators, placement) = (&session.dominators, &session.placement);
         session.progress.changed |= !self.module.is_bpf()
-            && control::share_free_values(session.function, dominators, |value| placement.uses(value) > 0);
+            && control::share_free_values(session.function, dominators, |value| placement.uses(value));
         for (switch, dead) in std::mem::take(&mut session.dead_cases) {
             control::drop_cases(session.function, switch, &dead);
             session.progress.changed = true;

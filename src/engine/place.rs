@@ -180,11 +180,16 @@ impl Session<'_> {
     }
 
     /// Calls `visit` on each instruction of the current block that is not dormant.
-    pub fn visit_instructions(&mut self, mut visit: impl FnMut(&mut Self, Value)) {
+    pub fn visit_instructions(&mut self, visit: impl FnMut(&mut Self, Value)) {
+        self.visit_selected(|op| op != Op::Removed, visit);
+    }
+
+    /// The same for some operators alone.
+    pub fn visit_selected(&mut self, is_selected: impl Fn(Op) -> bool, mut visit: impl FnMut(&mut Self, Value)) {
         let block = self.block;
         for position in 0..self.function[block].instructions.len() {
             let value = self.function[block].instructions[position];
-            if self.function[value].op != Op::Removed && !self.is_dormant(value) {
+            if is_selected(self.function[value].op) && !self.is_dormant(value) {
                 self.placement.position = position;
                 self.function.resolve_operands(value);
                 if self.progress.trace.is_none() { visit(self, value) } else { self.trace_visit(value, &mut visit) }

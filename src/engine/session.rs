@@ -74,6 +74,8 @@ pub struct Session<'a> {
     pub dominators: Dominators,
     /// The blocks that the walk has found a way into.
     pub reached: Vec<bool>,
+    /// For each visited block that branches on a constant, where it goes.
+    pub decided: Vec<Option<BlockId>>,
     /// The block that is being visited.
     pub block: BlockId,
     pub graph: Graph,
@@ -91,6 +93,8 @@ pub struct Session<'a> {
     nodes: Vec<Option<Id>>,
     /// The leaf that each value had last, in this pass or an earlier one.
     leaves: Vec<Option<Id>>,
+    /// For each pure value that has been visited, how much arithmetic it alone needs.
+    pub arithmetic: Vec<u8>,
     /// For each phi, what holds of the inputs seen so far.
     pub phi_facts: HashMap<Value, Facts>,
     /// The forms that rest on what is known just where a value stands.
@@ -119,6 +123,7 @@ impl<'a> Session<'a> {
             dominators: Dominators::new(function, &cfg),
             cfg,
             reached: vec![false; function.block_count()],
+            decided: vec![None; function.block_count()],
             block: BlockId::ENTRY,
             graph: Graph::new(size + size / 4 + 8, null_is_valid),
             has_plain_pointers: !null_is_valid && context.module.layout.is_integral(Type::PTR),
@@ -130,6 +135,7 @@ impl<'a> Session<'a> {
             placement: Placement::new(uses),
             nodes: vec![None; function.value_count()],
             leaves: vec![None; function.value_count()],
+            arithmetic: vec![0; function.value_count()],
             phi_facts: HashMap::new(),
             local_edges: HashMap::new(),
             dead_cases: Vec::new(),

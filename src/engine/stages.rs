@@ -83,8 +83,9 @@ impl Draft<'_> {
 
     /// Simplifies control flow, and removes dead stores and dead code.
     pub fn clean_up(&mut self) {
-        control::simplify(&Context::new(self.module, &self.settings), &mut self.function, &mut self.progress);
-        memory::remove_dead_stores(self.module, &mut self.function);
+        let uses =
+            control::simplify(&Context::new(self.module, &self.settings), &mut self.function, &mut self.progress);
+        memory::remove_dead_stores(self.module, &mut self.function, &uses);
         self.function.sweep();
     }
 

@@ -15,8 +15,6 @@ use crate::rules::Reach;
 
 /// How many rewrites in a row one instruction takes during the walk.
 const REWRITES_IN_A_ROW: usize = 12;
-/// How deep the arithmetic that an instruction alone uses is followed.
-const PRIVATE_DEPTH: u32 = 16;
 /// How many cases of a switch are looked through for what they say of its condition.
 const LEARNT_CASES: usize = 32;
 
@@ -50,6 +48,7 @@ impl Session<'_> {
             self.merge_equal_phis();
             self.visit_instructions(Self::visit);
             self.memory.leave(block);
+            self.decided[block.index()] = super::control::decided_target(self.function, block);
             self.feed_phis();
         }
     }
@@ -58,7 +57,7 @@ impl Session<'_> {
     pub fn is_live(&self, from: BlockId, to: BlockId) -> bool {
         let is_ahead = self.dominators.position(from) >= self.dominators.position(self.block);
         let may_run = if is_ahead { self.dominators.is_reachable(from) } else { self.reached[from.index()] };
-        may_run && super::control::decided_target(self.function, from).is_none_or(|taken| taken == to)
+        may_run && self.decided[from.index()].is_none_or(|taken| taken == to)
     }
 
     /// Records what taking an edge says. `from` must have been visited.
@@ -194,25 +193,24 @@ impl Session<'_> {
     /// Sideways rules cost far more time than direct ones, and can pay only where there is something to free.
     fn reach(&self, value: Value) -> Reach {
         let needed = if self.is_small { 0 } else { self.context.settings.budget.sideways_from };
-        if self.fuel > 0 && self.still_needed(value, needed, 0) == 0 { Reach::All } else { Reach::Direct }
+        if self.fuel > 0 && self.private_arithmetic(value) >= needed { Reach::All } else { Reach::Direct }
     }
 
-    /// What is left of `needed` after the arithmetic of an instruction, and of what it alone uses.
-    fn still_needed(&self, value: Value, needed: u32, depth: u32) -> u32 {
+    /// How much arithmetic a pure instruction alone needs, itself included.
+    fn private_arithmetic(&self, value: Value) -> u32 {
         let Instruction { op, operands, .. } = &self.function[value];
-        let mut needed = needed.saturating_sub(if *op == Op::Gep { 0 } else { operands.len().min(2) as u32 });
-        for &operand in operands.iter().filter(|_| depth < PRIVATE_DEPTH) {
-            let operand = self.function.resolve(operand);
-            let inner = self.function[operand].op;
-            if needed > 0 && self.placement.uses(operand) == 1 && inner.is_pure() && (*op, inner) != (Op::Gep, Op::Gep)
-            {
-                needed = self.still_needed(operand, needed, depth + 1);
-            }
-        }
-        needed
+        let own = if *op == Op::Gep { 0 } else { operands.len().min(2) as u32 };
+        // The steps of one address are one instruction.
+        let operands = operands.iter().skip(usize::from(*op == Op::Gep && self.function[operands[0]].op == Op::Gep));
+        let private = operands.filter(|&&operand| self.placement.uses(operand) == 1);
+        private.filter_map(|operand| self.arithmetic.get(operand.index())).fold(own, |sum, &more| sum + u32::from(more))
     }
 
     fn settle(&mut self, value: Value, id: Id) {
+        if self.arithmetic.len() <= value.index() {
+            self.arithmetic.resize(value.index() + 16, 0);
+        }
+        self.arithmetic[value.index()] = self.private_arithmetic(value).try_into().unwrap_or(u8::MAX);
         self.set_node(value, id);
         self.placement.place(id, value);
     }

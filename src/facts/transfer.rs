@@ -52,7 +52,7 @@ impl Facts {
     /// Adds that the value is an exact result within `bounds`, wrapped.
     fn wrapped(self, (low, high): Bounds) -> Facts {
         let is_narrow = high < i128::MAX && high.saturating_sub(low) < self.mask().into();
-        if is_narrow { self.within(low as u64, high as u64) } else { self }
+        if is_narrow { self.clipped(low as u64, high as u64) } else { self }
     }
 
     fn clamped_unsigned(self, (low, high): Bounds) -> Facts {
@@ -249,12 +249,6 @@ fn bits_and_ranges(op: Op, flags: Flags, blank: Facts, operands: &[Facts]) -> Fa
         (Op::ExtractElement | Op::ReduceUMin | Op::ReduceUMax | Op::ReduceSMin | Op::ReduceSMax, [a, ..]) => *a,
         (Op::InsertElement | Op::ShuffleVector, [a, b, _]) => a.union(*b),
         (Op::UCmp | Op::SCmp, _) => blank.signed(-1, 1),
-        (Op::Gep, [base, index, stride]) => {
-            let aligned = base.trailing_zeros().min(index.trailing_zeros() + stride.trailing_zeros());
-            blank
-                .with_bits(low_bits(aligned.min(32)), 0)
-                .unsigned((base.umin > 0 && flags.intersects(Flags::INBOUNDS | Flags::NUW)).into(), u64::MAX)
-        }
         (Op::PtrToInt, [pointer]) => blank.with_bits(low_bits(pointer.trailing_zeros()), 0),
         _ if operands.iter().any(|operand| operand.width == 0 || operand.is_contradictory()) => blank,
         (_, [a]) if matches!(op.shape(), Shape::Uniform(..) | Shape::Convert(..)) => unary(op, flags, blank, a),
@@ -280,7 +274,11 @@ pub fn transfer(op: Op, flags: Flags, ty: Type, operands: &[Facts]) -> Facts {
             let same_sign = if flags.contains(Flags::SAMESIGN) { Orders::SAME_SIGN } else { Orders::ANY };
             Orders::between(a, b).intersect(same_sign).decide(op).map_or(blank, |holds| Facts::exactly(1, holds.into()))
         }
-        _ => bits_and_ranges(op, trusted, blank, operands).tightened(),
+        [base, index, stride] if op == Op::Gep => {
+            let aligned = base.trailing_zeros().min(index.trailing_zeros() + stride.trailing_zeros());
+            Facts::of_pointer(base.umin > 0 && trusted.intersects(Flags::INBOUNDS | Flags::NUW), 1 << aligned.min(32))
+        }
+        _ => bits_and_ranges(op, flags, blank, operands).tightened(),
     };
     let inherited = operands.iter().map(|operand| operand.definedness).min().unwrap_or(Definedness::Defined);
     facts.with(match inherited {

@@ -202,11 +202,16 @@ impl Facts {
     }
 
     /// Adds that the value lies from `first` to `last`, going up and perhaps around.
-    pub fn within(mut self, first: u64, last: u64) -> Facts {
+    pub fn within(self, first: u64, last: u64) -> Facts {
+        self.clipped(first, last).tightened()
+    }
+
+    /// The same, without telling the bits.
+    pub(super) fn clipped(mut self, first: u64, last: u64) -> Facts {
         let (first, last) = (first & self.mask(), last & self.mask());
         (self.umin, self.umax) = clip((self.umin, self.umax), first, last);
         (self.smin, self.smax) = clip((self.smin, self.smax), self.to_signed(first), self.to_signed(last));
-        self.tightened()
+        self
     }
 
     /// Lets the bits and the two ranges inform each other.

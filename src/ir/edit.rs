@@ -81,14 +81,12 @@ impl Function {
 
     fn forward_operands(&mut self, value: Value) {
         for index in 0..self[value].operands.len() {
-            let operand = self[value].operands[index];
-            if self[operand].op == Op::Removed {
-                let resolved = self.resolve(operand);
-                self[value].operands[index] = resolved;
-                if resolved != operand {
-                    // Shortens the chain for the stub's other users.
-                    self[operand].operands[0] = resolved;
-                }
+            let mut stub = self[value].operands[index];
+            let resolved = self.resolve(stub);
+            self[value].operands[index] = resolved;
+            // Shortens the chain for the other users of its stubs.
+            while stub != resolved {
+                stub = std::mem::replace(&mut self[stub].operands[0], resolved);
             }
         }
     }
@@ -211,6 +209,7 @@ impl Function {
             (Some(_), Some(_)) => pieces(a).eq(pieces(b)),
             (None, None) => match (&self[a].detail, &self[b].detail) {
                 (Detail::Atomic(a, first), Detail::Atomic(b, second)) => (a, first) == (b, second),
+                (Detail::Call(a), Detail::Call(b)) => (a.aligns, a.marks) == (b.aligns, b.marks),
                 _ => true,
             },
             _ => false,
@@ -225,32 +224,39 @@ impl Function {
         self.order.retain(|block| !blocks[block.index()].instructions.is_empty());
         let mut uses = vec![0u32; self.values.len()];
         let mut is_dead = vec![false; self.values.len()];
-        let mut revived = Vec::new();
+        let (mut revived, mut thinned) = (Vec::new(), Vec::with_capacity(self.order.len()));
         // Backwards, most users come before what they use. The rest find it marked dead, and revive it.
         for position in (0..self.order.len()).rev() {
             let block = self.order[position];
             let instructions = std::mem::take(&mut self[block].instructions);
+            let mut has_dead = !self.records.is_empty();
             for &value in instructions.iter().rev() {
                 if uses[value.index()] == 0 && (self[value].op == Op::Removed || self[value].is_removable()) {
-                    is_dead[value.index()] = true;
+                    (is_dead[value.index()], has_dead) = (true, true);
                     continue;
                 }
                 let mut next = Some(value);
                 while let Some(user) = next {
-                    self.resolve_operands(user);
+                    let mut has_stubs = false;
                     for &operand in self[user].operands.as_slice() {
-                        uses[operand.index()] += 1;
-                        if std::mem::take(&mut is_dead[operand.index()]) {
-                            revived.push(operand);
+                        let resolved = self.resolve(operand);
+                        has_stubs |= resolved != operand;
+                        uses[resolved.index()] += 1;
+                        if is_dead[resolved.index()] {
+                            is_dead[resolved.index()] = false;
+                            revived.push(resolved);
                         }
+                    }
+                    if has_stubs {
+                        self.forward_operands(user);
                     }
                     next = revived.pop();
                 }
             }
             self[block].instructions = instructions;
+            thinned.extend(has_dead.then_some(block));
         }
-        for position in 0..self.order.len() {
-            let block = self.order[position];
+        for block in thinned {
             let mut instructions = std::mem::take(&mut self[block].instructions);
             if self.records.is_empty() {
                 instructions.retain(|value| !is_dead[value.index()]);

@@ -28,9 +28,10 @@ pub struct DataLayout {
     pub legal_widths: Vec<u32>,
     /// The address spaces of allocas, globals and code.
     pub(super) default_spaces: [u32; 3],
+    /// Sorted, so address space 0 is first.
     pointers: Vec<PointerSpec>,
     non_integral: Vec<u32>,
-    /// The letter, width and alignment in bytes of each `i`, `f`, `v` and `a` entry. Later ones override.
+    /// The letter, width and alignment in bytes of each `i`, `f`, `v` and `a` entry. They are sorted.
     alignments: Vec<(char, u64, u64)>,
 }
 
@@ -42,8 +43,16 @@ impl Default for DataLayout {
             default_spaces: [0; 3],
             pointers: vec![PointerSpec { address_space: 0, width: 64, align: 8, index_width: 64 }],
             non_integral: Vec::new(),
-            alignments: vec![('i', 8, 1), ('i', 16, 2), ('i', 32, 4), ('i', 64, 4), ('a', 0, 1)],
+            alignments: vec![('a', 0, 1), ('i', 8, 1), ('i', 16, 2), ('i', 32, 4), ('i', 64, 4)],
         }
+    }
+}
+
+/// Puts an entry into a sorted list, in place of any with the same key.
+fn set_sorted<T, K: Ord>(list: &mut Vec<T>, entry: T, key: impl Fn(&T) -> K) {
+    match list.binary_search_by_key(&key(&entry), &key) {
+        Ok(position) => list[position] = entry,
+        Err(position) => list.insert(position, entry),
     }
 }
 
@@ -70,7 +79,8 @@ impl DataLayout {
             "A" | "G" | "P" => self.default_spaces["AGP".find(letters)?] = rest.parse().ok()?,
             "i" | "f" | "v" | "a" => {
                 let [width, align, ..] = numbers()?[..] else { return None };
-                self.alignments.push((letters.chars().next()?, width.into(), bytes(align)));
+                let entry = (letters.chars().next()?, width.into(), bytes(align));
+                set_sorted(&mut self.alignments, entry, |entry| (entry.0, entry.1));
             }
             _ if letters.starts_with('p') => {
                 let numbers = numbers()?;
@@ -79,7 +89,8 @@ impl DataLayout {
                 if index_width == 0 || index_width > width || width > Type::MAX_WIDTH {
                     return None;
                 }
-                self.pointers.push(PointerSpec { address_space, width, align: bytes(align), index_width });
+                let spec = PointerSpec { address_space, width, align: bytes(align), index_width };
+                set_sorted(&mut self.pointers, spec, |spec| spec.address_space);
                 if letters != "p" {
                     self.non_integral.push(address_space);
                 }
@@ -90,8 +101,7 @@ impl DataLayout {
     }
 
     fn pointer(&self, ty: Type) -> &PointerSpec {
-        let find = |space| self.pointers.iter().rfind(|spec| spec.address_space == space);
-        find(ty.address_space()).or_else(|| find(0)).unwrap_or(&self.pointers[0])
+        self.pointers.iter().find(|spec| spec.address_space == ty.address_space()).unwrap_or(&self.pointers[0])
     }
 
     /// The bits in a pointer.
@@ -117,7 +127,7 @@ impl DataLayout {
     }
 
     fn listed(&self, letter: char, width: u64) -> Option<u64> {
-        self.alignments.iter().rfind(|entry| (entry.0, entry.1) == (letter, width)).map(|entry| entry.2)
+        self.alignments.iter().find(|entry| (entry.0, entry.1) == (letter, width)).map(|entry| entry.2)
     }
 
     fn align_of(&self, ty: Type) -> u64 {
@@ -126,9 +136,8 @@ impl DataLayout {
             _ if ty.is_vector() => self.listed('v', width),
             Kind::Pointer => Some(self.pointer(ty).align),
             Kind::Int => {
-                let widths = self.alignments.iter().filter(|entry| entry.0 == 'i').map(|entry| entry.1);
-                let nearest = widths.clone().filter(|&listed| listed >= width).min().or(widths.max());
-                nearest.and_then(|width| self.listed('i', width))
+                let mut integers = self.alignments.iter().filter(|entry| entry.0 == 'i');
+                integers.clone().find(|entry| entry.1 >= width).or_else(|| integers.next_back()).map(|entry| entry.2)
             }
             _ => self.listed('f', width),
         };

@@ -44,11 +44,11 @@ fn sort_column(operand: usize, sort: Sort) -> usize {
 }
 
 fn head_column(operand: usize, head: Head) -> usize {
-    HEADS + operand * Head::COUNT + usize::from(head.0)
+    HEADS + operand * Head::COUNT + usize::from(head.0) % Head::COUNT
 }
 
 fn below_column(operand: usize, inner: usize, head: Head) -> usize {
-    BELOW + (operand * INDEXED_OPERANDS + inner) * Head::COUNT + usize::from(head.0)
+    BELOW + (operand * INDEXED_OPERANDS + inner) * Head::COUNT + usize::from(head.0) % Head::COUNT
 }
 
 /// The rules that start from one kind of instruction.
@@ -109,16 +109,20 @@ impl Group {
             let accepting = |column: usize| u64::from_le_bytes(sets[column]);
             let kinships = outline.kinships.iter().enumerate();
             let mut set = kinships.fold(u64::MAX, |set, (pair, &kin)| set & accepting(kinship_column(pair, kin)));
-            for (position, (sort, forms)) in outline.operands.iter().enumerate().take(INDEXED_OPERANDS) {
-                set &= accepting(sort_column(position, *sort));
+            for (position, operand) in outline.operands.iter().enumerate() {
+                if position == outline.count {
+                    break;
+                }
                 let accepting_form = |sketch: &Sketch| {
-                    let set = set & accepting(head_column(position, sketch.head));
-                    let Some([a, b, c]) = sketch.below.filter(|_| set != 0) else { return set };
+                    let set = accepting(head_column(position, sketch.head));
+                    let Some([a, b, c]) = sketch.below else { return set };
                     let below = |inner: usize, head: Head| accepting(below_column(position, inner, head));
                     let exchanged = if sketch.is_swappable { below(0, b) & below(1, a) } else { 0 };
                     set & (below(0, a) & below(1, b) | exchanged) & below(2, c)
                 };
-                set = outline.sketches[forms.clone()].iter().map(accepting_form).fold(0, |all, one| all | one);
+                let others = operand.other_forms.iter().map(accepting_form);
+                set &= accepting(sort_column(position, operand.sort));
+                set &= others.fold(accepting_form(&operand.itself), |all, one| all | one);
                 if set == 0 {
                     continue 'words;
                 }

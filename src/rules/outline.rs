@@ -1,7 +1,5 @@
 //! What the index sees of a node.
 
-use std::ops::Range;
-
 use crate::ir::{Constant, FloatFormat, Op, Type};
 
 /// How many operands of a node are looked at, and how many of each of theirs.
@@ -26,7 +24,7 @@ impl Head {
     pub(super) const OTHER_CONSTANT: Head = Head(8);
     /// Every rule accepts this.
     pub const UNKNOWN: Head = Head(9);
-    pub(super) const COUNT: usize = 56;
+    pub(super) const COUNT: usize = 64;
 
     /// By operator.
     const TABLE: [Head; Op::ALL.len()] = {
@@ -139,29 +137,36 @@ impl Sketch {
     }
 }
 
+/// One operand of a node.
+#[derive(Clone, Debug)]
+pub struct OperandOutline {
+    pub sort: Sort,
+    pub itself: Sketch,
+    pub other_forms: Vec<Sketch>,
+}
+
+impl Default for OperandOutline {
+    /// What every rule accepts.
+    fn default() -> OperandOutline {
+        OperandOutline { sort: Sort::Unknown, itself: Sketch::leaf(Head::UNKNOWN), other_forms: Vec::new() }
+    }
+}
+
 /// The operands of a node.
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
-    pub(super) sketches: Vec<Sketch>,
-    /// For each operand, its sort and where its forms are in `sketches`.
-    pub(super) operands: Vec<(Sort, Range<usize>)>,
+    pub operands: [OperandOutline; INDEXED_OPERANDS],
+    /// How many of those it has.
+    pub count: usize,
     /// For each of [`PAIRS`].
     pub kinships: [Kinship; PAIRS.len()],
 }
 
 impl Outline {
-    /// Starts on another node.
-    pub fn clear(&mut self) {
-        self.sketches.clear();
-        self.operands.clear();
-        self.kinships = Default::default();
-    }
-
-    /// Adds the next operand.
-    #[inline]
-    pub fn push(&mut self, sort: Sort, forms: impl IntoIterator<Item = Sketch>) {
-        let start = self.sketches.len();
-        self.sketches.extend(forms);
-        self.operands.push((sort, start..self.sketches.len()));
+    /// A node whose operands are leaves with these heads.
+    pub fn of_leaves<const N: usize>(heads: [Head; N]) -> Outline {
+        let mut outline = Outline { count: N, ..Outline::default() };
+        outline.operands.iter_mut().zip(heads).for_each(|(operand, head)| operand.itself = Sketch::leaf(head));
+        outline
     }
 }

@@ -5,10 +5,12 @@ use hashbrown::HashMap;
 use super::flow::{Blocks, Flow, Values};
 use crate::engine::memory::alias::memory_effects;
 use crate::engine::place::twin_key;
-use crate::ir::{BlockId, Dominators, Function, Memory, Op, Value};
+use crate::ir::{BlockId, Dominators, Function, Instruction, Memory, Op, Value};
 
 /// How far into an arm equal work is looked for.
 const SEARCHED_INSTRUCTIONS: usize = 16;
+/// How far up the dominator tree a shared value may move.
+const CLIMBED_BLOCKS: usize = 128;
 
 impl Flow<'_> {
     /// The instructions near the start of an arm that could run just before it.
@@ -87,73 +89,69 @@ impl Flow<'_> {
 /// That runs them on paths that did not need them, so it is done only for those that code generation folds into their
 /// users or repeats beside them: constant offsets that are only accessed, comparisons that are only branched on, and
 /// casts that move no bits. Returns whether any were merged.
-pub fn share_free_values(function: &mut Function, dominators: &Dominators, is_live: impl Fn(Value) -> bool) -> bool {
+pub fn share_free_values(function: &mut Function, dominators: &Dominators, uses: impl Fn(Value) -> u32) -> bool {
     if function.order.len() < 3 {
         return false;
     }
-    let mut needs_register = vec![false; function.value_count()];
-    for instruction in function
-        .instructions()
-        .filter(|&value| is_live(value) || !function[value].is_removable())
-        .map(|value| &function[value])
-    {
-        let folded = match instruction.op {
-            Op::Removed => continue,
+    let mut folded_uses = vec![0; function.value_count()];
+    let mut candidates = Vec::with_capacity(function.value_count() / 4);
+    for &value in dominators.preorder().iter().flat_map(|&block| &function[block].instructions) {
+        let Instruction { op, ty, .. } = &function[value];
+        if uses(value) == 0 && function[value].is_removable() {
+            continue;
+        }
+        let folded = match op {
             Op::Load | Op::Branch | Op::Select | Op::Gep => Some(0),
             Op::Store => Some(1),
             _ => None,
         };
-        for (index, &operand) in instruction.operands.iter().enumerate() {
-            // Extraction has just resolved all operands but those on back edges.
-            let operand = if instruction.op == Op::Phi { function.resolve(operand) } else { operand };
-            needs_register[operand.index()] |= Some(index) != folded;
-        }
+        folded.into_iter().for_each(|index| folded_uses[function.operand(value, index).index()] += 1);
+        let is_candidate = match op {
+            Op::Gep => function[function.operand(value, 1)].op == Op::Constant,
+            _ => (matches!(op, Op::PtrToInt | Op::Trunc | Op::ExtractValue) || op.is_int_compare()) && !ty.is_vector(),
+        };
+        candidates.extend(is_candidate.then_some(value));
     }
-    let is_free = |function: &Function, value: Value| match function[value].op {
-        Op::Gep => !needs_register[value.index()] && function[function.operand(value, 1)].op == Op::Constant,
-        Op::PtrToInt | Op::Trunc | Op::ExtractValue => !function[value].ty.is_vector(),
-        op => op.is_int_compare() && !needs_register[value.index()] && !function[value].ty.is_vector(),
-    };
-    let mut twins = HashMap::with_capacity(function.value_count() / 4);
+    candidates.retain(|&value| {
+        function[value].op.arity() == 1
+            || function[value].op == Op::ExtractValue
+            || folded_uses[value.index()] >= uses(value)
+    });
+    let mut twins = HashMap::with_capacity(candidates.len());
     let mut changed = false;
-    for &block in dominators.preorder() {
-        for position in 0..function[block].instructions.len() {
-            let value = function[block].instructions[position];
-            if !is_live(value) || !is_free(function, value) {
-                continue;
-            }
-            function.resolve_operands(value);
-            let twin = twins
-                .entry(twin_key(function[value].op, function[value].ty, &function[value].operands))
-                .or_insert(value);
-            let mut home = function[*twin].block;
-            if *twin == value {
-                continue;
-            }
-            while !dominators.dominates(home, block)
-                || home != function[*twin].block
-                    && function[function.terminator(home)].op == Op::OpaqueExit
-                    && home != BlockId::ENTRY
-            {
-                home = dominators.parent(home);
-            }
-            let is_ready = |&operand: &Value| {
-                let definition = &function[function.resolve(operand)];
-                dominators.dominates(definition.block, home)
-                    && !(definition.block == home && definition.op.is_terminator())
-            };
-            if !function[value].operands.iter().all(is_ready) {
-                *twin = value;
-                continue;
-            }
-            function.intersect_flags(*twin, function[value].flags);
-            if home != function[*twin].block {
-                *twin = function.relocate(*twin, home);
-                function.insert_before_terminator(*twin);
-            }
-            function.replace(value, *twin);
-            changed = true;
+    for value in candidates {
+        function.resolve_operands(value);
+        let &Instruction { op, ty, ref operands, .. } = &function[value];
+        let twin = twins.entry(twin_key(op, ty, operands)).or_insert(value);
+        if *twin == value {
+            continue;
         }
+        let Some(home) = common_home(function, dominators, *twin, value) else {
+            *twin = value;
+            continue;
+        };
+        function.intersect_flags(*twin, function[value].flags);
+        if home != function[*twin].block {
+            *twin = function.relocate(*twin, home);
+            function.insert_before_terminator(*twin);
+        }
+        function.replace(value, *twin);
+        changed = true;
     }
     changed
+}
+
+/// The nearest block above two twins in which one instruction could stand for both.
+fn common_home(function: &Function, dominators: &Dominators, earlier: Value, later: Value) -> Option<BlockId> {
+    let start = function[earlier].block;
+    let has_room = |home: BlockId| {
+        home == start || home == BlockId::ENTRY || function[function.terminator(home)].op != Op::OpaqueExit
+    };
+    let mut above = std::iter::successors(Some(start), |&block| Some(dominators.parent(block))).take(CLIMBED_BLOCKS);
+    let home = above.find(|&home| dominators.dominates(home, function[later].block) && has_room(home))?;
+    let is_ready = |&operand: &Value| {
+        let definition = &function[operand];
+        dominators.dominates(definition.block, home) && !(definition.block == home && definition.op.is_terminator())
+    };
+    function[later].operands.iter().all(is_ready).then_some(home)
 }

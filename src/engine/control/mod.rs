@@ -20,6 +20,8 @@ use crate::ir::{BlockId, Function, Op};
 
 /// How often all blocks are gone over.
 const SWEEPS: usize = 6;
+/// How often one block is changed in a row, taking in its successors aside. Each change looks past what the earlier ones left.
+const TURNS: usize = 128;
 
 /// Simplifies until little is left to do, and sweeps. Returns the number of uses of each value.
 pub fn simplify(context: &Context, function: &mut Function, progress: &mut Progress) -> Vec<u32> {
@@ -35,9 +37,7 @@ pub fn simplify(context: &Context, function: &mut Function, progress: &mut Progr
         for position in 0..flow.function.order.len() {
             let block = flow.function.order[position];
             if flow.take_pending(block) {
-                while flow.exists(block) && flow.simplify_block(block) {
-                    changed_now = true;
-                }
+                changed_now |= flow.settle_block(block);
             }
         }
         if flow.may_reshape() {
@@ -63,12 +63,27 @@ impl Flow<'_> {
         !self.context.module.is_bpf()
     }
 
+    /// Changes a block until nothing more is found. Returns whether anything was.
+    fn settle_block(&mut self, block: BlockId) -> bool {
+        let (mut changed, mut turns) = (false, 0);
+        while turns < TURNS && self.exists(block) {
+            if !self.absorb_successor(block) {
+                turns += 1;
+                if !self.simplify_block(block) {
+                    break;
+                }
+            }
+            changed = true;
+        }
+        changed
+    }
+
     fn simplify_block(&mut self, block: BlockId) -> bool {
         let may_reshape = self.may_reshape();
         // Equal work has equal operands only once the walk has shared those.
         let may_merge = may_reshape && self.progress.passes > 0;
         let changed = match self.terminator(block).op {
-            Op::Jump => self.absorb_successor(block) || self.skip_if_empty(block),
+            Op::Jump => self.skip_if_empty(block),
             Op::Invoke => self.simplify_invoke(block),
             Op::Branch | Op::Switch => {
                 self.simplify_terminator(block)

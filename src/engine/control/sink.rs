@@ -89,9 +89,10 @@ impl Flow<'_> {
         varying.iter().all(|&index| self.may_vary(twins, index)).then_some(varying)
     }
 
-    /// The phi of `join` that takes exactly these inputs.
+    /// The phi of `join` that takes exactly these inputs, and has no flag that could make poison of one.
     fn phi_of(&self, join: BlockId, inputs: &[(BlockId, Value)]) -> Option<Value> {
-        self.function.phis(join).find(|&phi| inputs.iter().all(|&(from, input)| self.input(phi, from) == input))
+        let mut plain = self.function.phis(join).filter(|&phi| self.function[phi].flags.is_empty());
+        plain.find(|&phi| inputs.iter().all(|&(from, input)| self.input(phi, from) == input))
     }
 
     fn column(&self, sources: &[BlockId], twins: &[Value], index: usize) -> SmallVec<[(BlockId, Value); 4]> {
@@ -219,12 +220,13 @@ impl Flow<'_> {
     }
 
     /// Whether merging the hints that some blocks start or end with can lead to anything: they cost nothing themselves.
-    /// It can if that leaves a block without effects, or brings like effects to the same place.
+    /// It can if two of the blocks have like effects next, or none at all.
     pub fn hints_are_in_the_way(&self, bodies: impl Iterator<Item = impl Iterator<Item = Value>>) -> bool {
         let is_effect = |&value: &Value| !self.function[value].is_hint() && !self.is_speculatable(value);
-        let effects = bodies.map(|body| body.take(4 * SEARCHED_INSTRUCTIONS).find(is_effect));
-        let Some(effects) = effects.collect::<Option<Values>>() else { return true };
-        effects.iter().enumerate().any(|(position, &a)| effects[..position].iter().any(|&b| self.are_alike(a, b)))
+        let effects: SmallVec<[_; 8]> =
+            bodies.map(|body| body.take(4 * SEARCHED_INSTRUCTIONS).find(is_effect)).collect();
+        let agree = |a: Option<Value>, b: Option<Value>| a.zip(b).map_or(a == b, |(a, b)| self.are_alike(a, b));
+        effects.iter().enumerate().any(|(position, &a)| effects[..position].iter().any(|&b| agree(a, b)))
     }
 
     /// Merges the last effect of those predecessors that jump to `join` and end alike.
@@ -295,12 +297,13 @@ impl Flow<'_> {
     pub fn merge_exits(&mut self) -> bool {
         let is_exit = |&block: &BlockId| self.exists(block) && self.terminator(block).op == Op::Unreachable;
         let exits: Blocks = self.function.order.iter().copied().filter(is_exit).collect();
+        let groups = if exits.len() < 2 { Vec::new() } else { self.by_last_effect(exits.into_iter()) };
         // A funclet's blocks cannot be shared with another's.
-        if exits.len() < 2 || self.function.instructions().any(|value| self.function[value].ty == Type::TOKEN) {
+        if groups.is_empty() || self.function.instructions().any(|value| self.function[value].ty == Type::TOKEN) {
             return false;
         }
         let mut changed = false;
-        for (sources, twins) in self.by_last_effect(exits.into_iter()) {
+        for (sources, twins) in groups {
             let is_worthwhile =
                 self.varying_operands(&twins).is_some_and(|varying| varying.len() <= 2 && varying.len() < twins.len());
             if is_worthwhile && twins.iter().all(|&twin| self.uses(twin) == 0 && !self.function[twin].is_hint()) {

@@ -17,7 +17,7 @@ pub use usage::Users;
 use super::matcher::Subject;
 use super::session::Session;
 use crate::ir::{Instruction, Int, Marks, Op, Value};
-use crate::rules::{Head, Reach, Root, Sketch, Sort};
+use crate::rules::{Head, Outline, Reach, Root};
 
 /// How many times in a row what a rewrite made is rewritten again, so that rules which undo each other come to an end.
 const REWRITES_IN_A_ROW: u32 = 12;
@@ -47,10 +47,7 @@ impl Session<'_> {
         match self.known_node(address) {
             Some(id) => self.outline(&[id], outline),
             None if matches!(function[address].op, Op::Constant | Op::Call) => return false,
-            None => {
-                outline.clear();
-                outline.push(Sort::Unknown, [Sketch::leaf(Head::of_op(Op::Argument))]);
-            }
+            None => *outline = Outline::of_leaves([Head::of_op(Op::Argument)]),
         }
         groups.for_each(|group| group.candidates(outline, |_| has_candidate = true));
         !has_candidate

@@ -9,11 +9,11 @@ use crate::ir::{Function, Instruction, Intrinsic, Marks, Memory, Module, Op, Val
 const TRACKED_WRITES: usize = 12;
 
 /// Removes stores that are overwritten or go out of scope within their block, and locals that are never read.
-/// The function must have been swept. Returns whether anything went.
-pub fn remove_dead_stores(module: &Module, function: &mut Function) -> bool {
+/// The function must have been swept, which counted these uses. Returns whether anything went.
+pub fn remove_dead_stores(module: &Module, function: &mut Function, uses: &[u32]) -> bool {
     let escapes = Escapes::default();
     let aliases = Aliases { module, function, escapes: &escapes };
-    let mut dead = unread_locals(function);
+    let mut dead = unread_locals(function, uses);
     for &block in &function.order {
         overwritten(&aliases, &function[block].instructions, &mut dead);
     }
@@ -36,29 +36,24 @@ fn is_lifetime_marker(instruction: &Instruction) -> bool {
 }
 
 /// The writes to, and the lifetime markers of, each `alloca` that has no other use.
-fn unread_locals(function: &Function) -> Vec<Value> {
+fn unread_locals(function: &Function, uses: &[u32]) -> Vec<Value> {
     let entry = &function[crate::ir::BlockId::ENTRY].instructions;
     if entry.iter().all(|&value| function[value].op != Op::Alloca) {
         return Vec::new();
     }
-    let mut is_read = vec![false; function.value_count()];
+    // Backwards, the users of an address have mostly been counted when it is reached.
+    let mut harmless_uses = vec![0; function.value_count()];
     let mut writes = Vec::new();
-    for value in function.instructions() {
+    for &value in function.order.iter().rev().flat_map(|&block| function[block].instructions.iter().rev()) {
         let instruction = &function[value];
         let harmless = match instruction.op {
-            Op::Gep => Some(0),
+            Op::Gep => (harmless_uses[value.index()] == uses[value.index()]).then_some(0),
             _ if is_lifetime_marker(instruction) => Some(instruction.operands.len() - 1),
             _ => written_operand(instruction),
         };
-        for (index, &operand) in instruction.operands.iter().enumerate() {
-            if Some(index) == harmless {
-                writes.extend((instruction.op != Op::Gep).then_some((value, operand)));
-                continue;
-            }
-            let mut at = operand;
-            while !std::mem::replace(&mut is_read[at.index()], true) && function[at].op == Op::Gep {
-                at = function[at].operands[0];
-            }
+        if let Some(address) = harmless.map(|index| instruction.operands[index]) {
+            harmless_uses[address.index()] += 1;
+            writes.extend((instruction.op != Op::Gep).then_some((value, address)));
         }
     }
     let root = |address: Value| {
@@ -66,8 +61,11 @@ fn unread_locals(function: &Function) -> Vec<Value> {
             .take(16)
             .last()
     };
-    let is_unread =
-        |slot: Value| function[slot].op == Op::Alloca && function[slot].is_plain() && !is_read[slot.index()];
+    let is_unread = |slot: Value| {
+        function[slot].op == Op::Alloca
+            && function[slot].is_plain()
+            && harmless_uses[slot.index()] == uses[slot.index()]
+    };
     writes.into_iter().filter(|&(_, address)| root(address).is_some_and(is_unread)).map(|(write, _)| write).collect()
 }
 
