@@ -8,6 +8,8 @@ use crate::ir::{BlockId, Instruction, Op, Value};
 const PHI_DEPTH: u32 = 4;
 /// Phis with more inputs than this are left alone.
 const MAX_INPUTS: usize = 64;
+/// So are those that stand further down their block than this, since each has to be found there.
+const MAX_POSITION: usize = 256;
 
 /// What the operator makes of one input.
 enum Folded {
@@ -70,6 +72,7 @@ impl Session<'_> {
             || depth == 0
             || instruction.targets.len() > MAX_INPUTS
             || !instruction.targets.iter().all(is_behind)
+            || !self.function[instruction.block].instructions.iter().take(MAX_POSITION).any(|&other| other == phi)
         {
             return None;
         }

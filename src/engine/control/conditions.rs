@@ -5,6 +5,8 @@ use crate::ir::{AttachmentKind, BlockId, Constant, Instruction, Name, Op, Type, 
 
 /// How many instructions the second of two merged tests may take.
 const TEST_LENGTH: usize = 3;
+/// How far from the end of its block a comparison may stand to be inverted, since it has to be found there.
+const MAX_DISTANCE: usize = 256;
 
 impl Flow<'_> {
     pub fn has_weights(&self, block: BlockId) -> bool {
@@ -20,6 +22,10 @@ impl Flow<'_> {
         }
         let (condition, exchanged) = (self.function.resolve(last.operands[0]), [last.targets[1], last.targets[0]]);
         let Instruction { op, operands, .. } = &self.function[condition];
+        let is_near = || {
+            let instructions = &self.function[self.function[condition].block].instructions;
+            instructions.iter().rev().take(MAX_DISTANCE).any(|&value| value == condition)
+        };
         let opposite = match op {
             Op::Xor
                 if self.function.as_constant(self.function.resolve(operands[1]))
@@ -33,7 +39,7 @@ impl Flow<'_> {
                 inner
             }
             Op::Ne | Op::Ule | Op::Uge | Op::Sle | Op::Sge
-                if self.uses(condition) == 1 && !self.context.module.is_bpf() =>
+                if self.uses(condition) == 1 && !self.context.module.is_bpf() && is_near() =>
             {
                 self.opposite(condition)
             }

@@ -15,7 +15,10 @@ impl Flow<'_> {
         if function[landing].op != Op::Pad || !function[landing].operands.is_empty() {
             return false;
         }
-        let exit = self.jump_target(pad).filter(|&next| is_idle(next).next().is_none()).unwrap_or(pad);
+        let exit = self
+            .jump_target(pad)
+            .filter(|&next| self.is_editable(next) && is_idle(next).next().is_none())
+            .unwrap_or(pad);
         let last = self.terminator(exit);
         // Of the other exits, only `resume` has one operand that is no token, and nowhere to go.
         let (Op::OpaqueExit, &[resumed], true) = (last.op, &last.operands[..], last.targets.is_empty()) else {
