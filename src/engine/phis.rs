@@ -68,10 +68,16 @@ impl Session<'_> {
                 _ => {}
             }
         }
-        let (Some(only), Some(vague)) = (only, vague) else { return only.or(vague) };
-        // The input must be there on the other edges too, and on the next turn of a loop must still be the same.
+        let Some(only) = only else { return vague };
         let instruction = &self.function[only];
-        let is_above = matches!(instruction.op, Op::Argument | Op::Constant)
+        let is_everywhere = matches!(instruction.op, Op::Argument | Op::Constant);
+        let Some(vague) = vague else {
+            // In a loop with two entries the input may lie ahead, and what is known of it so far is not all.
+            let is_visited = self.dominators.position(instruction.block) < self.dominators.position(self.block);
+            return (is_everywhere || is_visited).then_some(only);
+        };
+        // The input must be there on the other edges too, and on the next turn of a loop must still be the same.
+        let is_above = is_everywhere
             || instruction.block != self.block
                 && !instruction.op.is_terminator()
                 && self.dominators.dominates(instruction.block, self.block);
@@ -101,8 +107,9 @@ impl Session<'_> {
     fn induction_facts(&self, phi: Value, start: &Facts, input: Value) -> Facts {
         let (function, unknown) = (&*self.function, Facts::unknown(self.function[phi].ty));
         let step = &function[input];
-        let amount = (step.op.is_pure() && step.operands.len() > 1 && function.operand(input, 0) == phi)
-            .then(|| function.as_bits(function.operand(input, 1)));
+        let is_step = step.op.is_pure() && (step.operands.len() == 2 || step.op == Op::Gep);
+        let amount =
+            (is_step && function.operand(input, 0) == phi).then(|| function.as_bits(function.operand(input, 1)));
         let Some(amount) = amount.flatten().filter(|_| unknown.width > 0) else { return unknown };
         let mut facts = unknown.with(start.definedness.min(Definedness::NotUndef));
         match step.op {

@@ -57,3 +57,22 @@ exit:
 !0 = distinct !{!0}
 !1 = distinct !{!1, !0}
 !2 = !{!1}
+
+; Once the edge to %second is seen to be dead, %n2 is %n1, which is 9 only on the first turn; the loop must still end.
+define void @loop_with_two_entries() {
+entry:
+  %one = mul i32 2147483647, 2147483647
+  switch i32 %one, label %done [ i32 1, label %first
+                                 i32 16, label %second ]
+first:
+  %n1 = phi i32 [ 9, %entry ], [ %next, %second ]
+  call void @use1(i1 true)
+  br label %second
+second:
+  %n2 = phi i32 [ %n1, %first ], [ 9, %entry ]
+  %next = add nsw i32 %n2, -1
+  %again = icmp sgt i32 %next, 0
+  br i1 %again, label %first, label %done
+done:
+  ret void
+}

@@ -84,7 +84,7 @@ impl Session<'_> {
     }
 
     /// A new `llvm.memcpy`, `llvm.memmove` or `llvm.memset`, if one may be made here. It may well become a call.
-    pub(super) fn new_memory_intrinsic(&mut self, intrinsic: Intrinsic, operands: [Value; 3]) -> Option<Instruction> {
+    pub fn new_memory_intrinsic(&mut self, intrinsic: Intrinsic, operands: [Value; 3]) -> Option<Instruction> {
         let name = match intrinsic {
             Intrinsic::MemCopy => "memcpy",
             Intrinsic::MemMove => "memmove",

@@ -54,7 +54,17 @@ enum Origin {
 
 /// Which locals have their address stored or passed on. It is worked out when it is first needed.
 #[derive(Debug, Default)]
-pub struct Escapes(OnceCell<Vec<bool>>);
+pub struct Escapes {
+    by_value: OnceCell<Vec<bool>>,
+    /// Values from this one on are new, and may not be in the list of their block yet.
+    first_new: usize,
+}
+
+impl Escapes {
+    pub fn new(function: &Function) -> Escapes {
+        Escapes { by_value: OnceCell::new(), first_new: function.value_count() }
+    }
+}
 
 /// Answers questions about one function.
 #[derive(Clone, Copy)]
@@ -150,14 +160,28 @@ impl Aliases<'_> {
     /// Whether an object is a local that is only reached by addresses computed straight from it.
     pub fn is_private(&self, object: Base) -> bool {
         let Base::Value(value) = object else { return false };
-        self.origin(object) == Origin::Local
-            && self.escapes.0.get_or_init(|| self.find_escapes()).get(value.index()) == Some(&false)
+        self.origin(object) == Origin::Local && self.has_escaped(value) == Some(false)
+    }
+
+    /// Nothing is known of a value that is newer than the table.
+    fn has_escaped(&self, value: Value) -> Option<bool> {
+        self.escapes.by_value.get_or_init(|| self.find_escapes()).get(value.index()).copied()
+    }
+
+    /// Whether a fetched pointer cannot lead to a local. A rule may have made a select of two addresses in it.
+    fn is_out_of_reach(&self, local: Base, fetched: Base) -> bool {
+        let has_known_arms = |select: Value| {
+            [1, 2].into_iter().all(|arm| self.has_escaped(self.function.operand(select, arm)) == Some(true))
+        };
+        self.is_private(local)
+            && !matches!(fetched, Base::Value(value) if self.function[value].op == Op::Select && !has_known_arms(value))
     }
 
     fn find_escapes(&self) -> Vec<bool> {
         let function = self.function;
         let mut escapes = vec![false; function.value_count()];
-        for instruction in function.instructions().map(|value| &function[value]) {
+        let new = (self.escapes.first_new..function.value_count()).map(|index| Value(index as u32));
+        for instruction in function.instructions().chain(new).map(|value| &function[value]) {
             for (index, &operand) in instruction.operands.iter().enumerate() {
                 if !function[operand].ty.is_pointer() || !captures(instruction, index) {
                     continue;
@@ -201,8 +225,8 @@ impl Aliases<'_> {
         match (self.origin(a), self.origin(b)) {
             (Origin::Local | Origin::Global, Origin::Local | Origin::Global) => true,
             (Origin::Local, Origin::Argument) | (Origin::Argument, Origin::Local) => true,
-            (Origin::Local, Origin::Fetched) => self.is_private(a),
-            (Origin::Fetched, Origin::Local) => self.is_private(b),
+            (Origin::Local, Origin::Fetched) => self.is_out_of_reach(a, b),
+            (Origin::Fetched, Origin::Local) => self.is_out_of_reach(b, a),
             _ => false,
         }
     }

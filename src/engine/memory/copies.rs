@@ -3,7 +3,7 @@
 use super::alias::{Base, Location};
 use super::forward::Moment;
 use crate::engine::session::Session;
-use crate::ir::{AttachmentKind, Constant, Flags, Instruction, Int, Intrinsic, Op, Value};
+use crate::ir::{AttachmentKind, BlockId, Constant, Detail, Flags, Instruction, Int, Intrinsic, Op, Value};
 
 /// How many of the newest bulk writes to one object are looked through.
 const SEARCHED_WRITES: usize = 4;
@@ -59,19 +59,34 @@ impl Session<'_> {
         let source = self.function.operand(earlier.call, 2);
         let alignment = |call: Value| self.function[call].call().map_or(1, |call| call.aligns[1].max(1));
         let is_aligned = alignment(earlier.call) >= alignment(call) && skipped % i64::from(alignment(call)) == 0;
+        // `llvm.stackrestore` frees a slot of this kind without naming it.
+        let is_dynamic = matches!(whole.object, Base::Value(slot) if self.function[slot].op == Op::Alloca
+            && (self.function[slot].block != BlockId::ENTRY || !self.function[slot].operands.is_empty()));
         if !is_aligned
+            || is_dynamic
             || self.function[source].ty != self.function[self.function[call].operands[2]].ty
             || aliases.may_overlap(&original, &aliases.argument(call, 0))
             || !self.is_unwritten(earlier.moment, &original)
         {
             return None;
         }
-        let source = if skipped == 0 { source } else { self.offset_pointer(call, source, skipped)? };
-        self.set_operand(call, 2, source);
-        // What the metadata said of the old source need not hold of the new one.
-        self.function.copy_attachments(call, call, |attachment| {
-            matches!(attachment.kind, AttachmentKind::Debug | AttachmentKind::AssignId)
-        });
+        // What attributes and metadata said of the old source need not hold of the new one, so the call is made anew.
+        let (aligns, &[destination, _, size, _]) =
+            (self.function[call].call()?.aligns, self.function[call].arguments())
+        else {
+            return None;
+        };
+        let mut copy = self.new_memory_intrinsic(Intrinsic::MemCopy, [destination, source, size])?;
+        if skipped != 0 {
+            copy.operands[2] = self.offset_pointer(call, source, skipped)?;
+        }
+        if let Detail::Call(copy) = &mut copy.detail {
+            copy.aligns = aligns;
+        }
+        let mut kept = self.function.attachments(call).to_vec();
+        kept.retain(|attachment| matches!(attachment.kind, AttachmentKind::Debug | AttachmentKind::AssignId));
+        self.redefine(call, copy);
+        self.function.set_attachments(call, &kept);
         Some(())
     }
 

@@ -11,7 +11,7 @@ const TRACKED_WRITES: usize = 12;
 /// Removes stores that are overwritten or go out of scope within their block, and locals that are never read.
 /// The function must have been swept, which counted these uses. Returns whether anything went.
 pub fn remove_dead_stores(module: &Module, function: &mut Function, uses: &[u32]) -> bool {
-    let escapes = Escapes::default();
+    let escapes = Escapes::new(function);
     let aliases = Aliases { module, function, escapes: &escapes };
     let mut dead = unread_locals(function, uses);
     for &block in &function.order {

@@ -33,6 +33,8 @@ pub struct Moment {
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     value: Value,
+    /// The load, store or call that showed it.
+    access: Value,
     moment: Moment,
     /// The entry for the same key before it.
     earlier: Option<u32>,
@@ -59,6 +61,7 @@ impl KnownMemory {
     pub fn new(function: &Function) -> KnownMemory {
         let room = function.value_count() / 4;
         KnownMemory {
+            escapes: Escapes::new(function),
             extents: vec![(0, None); function.block_count()],
             entries: Vec::with_capacity(room),
             newest: HashMap::with_capacity(room),
@@ -163,17 +166,21 @@ impl Session<'_> {
         }
     }
 
-    fn remember(&mut self, key: Key, value: Value) {
+    fn remember(&mut self, key: Key, value: Value, access: Value) {
         let moment = self.now();
         let earlier = self.memory.newest.insert(key, self.memory.entries.len() as u32);
-        self.memory.entries.push(Entry { value, moment, earlier });
+        self.memory.entries.push(Entry { value, access, moment, earlier });
     }
 
-    /// The value that a location is known to hold.
-    fn contents(&mut self, key: &Key, location: &Location, wanted: Option<Value>) -> Option<Value> {
-        let entry = self.recall(key).filter(|entry| wanted.is_none_or(|wanted| wanted == entry.value))?;
-        let aliases = self.aliases();
-        (aliases.is_unchanging(location) || self.is_unwritten(entry.moment, location)).then_some(entry.value)
+    /// Whether a location still holds the value of an entry.
+    fn is_current(&self, entry: &Entry, location: &Location) -> bool {
+        self.aliases().is_unchanging(location) || self.is_unwritten(entry.moment, location)
+    }
+
+    /// Whether a store leaves the bytes with the type that an earlier access found or left. An untyped store fits all.
+    fn keeps_type(&self, earlier: Value, store: Value) -> bool {
+        let tag = |access: Value| self.function.attachment(access, AttachmentKind::Tbaa).map(|tag| tag.node);
+        tag(earlier) == tag(store) || tag(earlier).is_none() && self.function[earlier].op == Op::Store
     }
 
     /// Forwards to a load, store or call, and notes what it does to memory.
@@ -201,28 +208,30 @@ impl Session<'_> {
     fn visit_load(&mut self, load: Value) {
         let location = self.aliases().accessed(load);
         let key = Key::Cell(location.base, location.offset, self.function[load].ty);
-        if let Some(value) = self.contents(&key, &location, None).or_else(|| self.filled_value(load, &location)) {
+        let known = self.recall(&key).filter(|entry| self.is_current(entry, &location));
+        if let Some(value) = known.map(|entry| entry.value).or_else(|| self.filled_value(load, &location)) {
             self.replace(load, Some(value));
-            return self.remember(key, value);
+            return self.remember(key, value, load);
         }
         // Metadata that can only make this load poison says nothing of the bytes.
         let has = |kind| self.function.attachment(load, kind).is_some();
         if has(AttachmentKind::NoUndef)
             || ![AttachmentKind::Range, AttachmentKind::NonNull, AttachmentKind::Align].into_iter().any(has)
         {
-            self.remember(key, load);
+            self.remember(key, load, load);
         }
     }
 
     fn visit_store(&mut self, store: Value) {
         let (location, value) = (self.aliases().accessed(store), self.function[store].operands[0]);
         let key = Key::Cell(location.base, location.offset, self.function[value].ty);
+        let same = self.recall(&key).filter(|entry| entry.value == value && self.keeps_type(entry.access, store));
         // Types do not tell apart what a store leaves from what was there before, so its own tag is not used.
-        if self.contents(&key, &Location { access: None, ..location }, Some(value)).is_some() {
+        if same.is_some_and(|entry| self.is_current(&entry, &Location { access: None, ..location })) {
             return self.replace(store, None);
         }
         self.memory.writes.push(store);
-        self.remember(key, value);
+        self.remember(key, value, store);
     }
 
     fn visit_reading_call(&mut self, value: Value) {
@@ -257,6 +266,7 @@ impl Session<'_> {
             };
             self.function.same_text(self.context.module, entry.value, value)
                 && self.function[entry.value].ty == self.function[value].ty
+                && self.function[entry.value].flags == self.function[value].flags
                 && self
                     .function
                     .attachments(entry.value)
@@ -266,7 +276,7 @@ impl Session<'_> {
         });
         match earlier {
             Some(entry) => self.replace(value, Some(entry.value)),
-            None => self.remember(key, value),
+            None => self.remember(key, value, value),
         }
     }
 }
