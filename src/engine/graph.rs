@@ -22,6 +22,8 @@ pub struct Node {
     /// The type of the result.
     pub ty: Type,
     arity: u8,
+    /// How many of the operands are children for egg. Constants join no class, so those at the end are not.
+    children: u8,
     /// A leaf keeps its value in the first slot, and in the second what tells it from earlier leaves of that value.
     slots: [Id; 3],
 }
@@ -31,7 +33,7 @@ impl Node {
     #[inline]
     pub fn new(op: Op, flags: Flags, ty: Type, operands: &[Id]) -> Node {
         let slots = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
-        Node { op, flags, ty, arity: operands.len() as u8, slots }
+        Node { op, flags, ty, arity: operands.len() as u8, children: 0, slots }
     }
 
     /// The value that a leaf stands for.
@@ -79,15 +81,16 @@ impl Language for Node {
     }
 
     fn matches(&self, other: &Node) -> bool {
-        (self.op, self.flags, self.ty, self.value()) == (other.op, other.flags, other.ty, other.value())
+        let head = |node: &Node| (node.op, node.flags, node.ty, node.arity, node.children);
+        head(self) == head(other) && self.slots[self.children.into()..] == other.slots[other.children.into()..]
     }
 
     fn children(&self) -> &[Id] {
-        self.operands()
+        &self.slots[..self.children.into()]
     }
 
     fn children_mut(&mut self) -> &mut [Id] {
-        &mut self.slots[..self.arity.into()]
+        &mut self.slots[..self.children.into()]
     }
 }
 
@@ -190,6 +193,8 @@ pub(super) struct NodeInfo {
     pub leaves: Leaves,
     /// The longest path to a leaf. Constants have none.
     pub height: u32,
+    /// How many nodes have it as an operand, up to the most that fits.
+    pub users: u8,
     /// The first and last of its edges.
     edges: Option<(u32, u32)>,
     /// Whether the rules have been tried on it.
@@ -202,7 +207,17 @@ pub(super) struct NodeInfo {
 
 impl NodeInfo {
     fn new(facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
-        NodeInfo { facts, head, leaves, height, edges: None, explored: false, ventured: false, barren_scope: 0 }
+        NodeInfo {
+            facts,
+            head,
+            leaves,
+            height,
+            users: 0,
+            edges: None,
+            explored: false,
+            ventured: false,
+            barren_scope: 0,
+        }
     }
 }
 
@@ -220,7 +235,12 @@ pub struct Graph {
 
 impl Graph {
     pub(super) fn new(nodes: usize, null_is_valid: bool) -> Graph {
-        Graph { infos: Vec::with_capacity(nodes), null_is_valid, ..Graph::default() }
+        Graph {
+            infos: Vec::with_capacity(nodes),
+            edges: Vec::with_capacity(nodes / 4),
+            null_is_valid,
+            ..Graph::default()
+        }
     }
 
     /// The number of nodes. Their ids count up from zero.
@@ -265,13 +285,16 @@ impl Graph {
         let slots = [Id::from(value.index()), Id::from(self.len()), Id::default()];
         let leaves = Leaves::one(self.len(), op == Op::Constant);
         self.infos.push(NodeInfo::new(facts, head, leaves, u32::from(op != Op::Constant)));
-        self.egraph.add_uncanonical(Node { op, flags: Flags::empty(), ty, arity: 0, slots })
+        self.egraph.add_uncanonical(Node { op, flags: Flags::empty(), ty, arity: 0, children: 0, slots })
     }
 
     /// One operand order for each commutative node: constants last, and otherwise the older first.
     fn normalized(&self, node: Node) -> Node {
         let key = |id: Id| u64::from(self.is_constant(id)) << 32 | usize::from(id) as u64;
-        node.swapped().filter(|_| key(node.slots[0]) > key(node.slots[1])).unwrap_or(node)
+        let is_reversed = node.arity > 1 && key(node.slots[0]) > key(node.slots[1]);
+        let node = if is_reversed { node.swapped().unwrap_or(node) } else { node };
+        let last_variable = node.operands().iter().rposition(|&operand| !self.is_constant(operand));
+        Node { children: last_variable.map_or(0, |index| index as u8 + 1), ..node }
     }
 
     /// The id of an operator's node, which is added if it is new.
@@ -280,7 +303,9 @@ impl Graph {
         let id = self.egraph.add_uncanonical(node);
         if usize::from(id) == self.infos.len() {
             let (mut height, mut leaves) = (0, Leaves::default());
-            for info in node.operands().iter().map(|&operand| self.info(operand)) {
+            for &operand in node.operands() {
+                let info = self.info_mut(operand);
+                info.users = info.users.saturating_add(1);
                 (height, leaves) = (height.max(info.height), leaves.union(info.leaves));
             }
             let facts = self.transfer(&node, |operand| *self.facts(operand));

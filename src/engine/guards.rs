@@ -32,6 +32,11 @@ impl<'a> Session<'a> {
 
     /// Checks all that a match needs besides its shape. Says whether that took what is known only at this site.
     pub fn conditions_hold(&self, matched: &Match<'a>) -> Option<bool> {
+        // A trace wants to hear of each failure.
+        let question = self.question(matched).filter(|_| self.progress.trace.is_none());
+        if question.is_some_and(|question| self.context.refusals.contains(question)) {
+            return None;
+        }
         let (rule, evaluator) = (matched.rule(), self.evaluator(matched));
         let agrees = |term: TermId| evaluator.compute(term).as_ref() == self.as_constant(matched.node(term));
         let holds = matched.pattern.computed.iter().all(|&term| agrees(term))
@@ -42,6 +47,7 @@ impl<'a> Session<'a> {
                 .duplicated
                 .iter()
                 .all(|&term| self.graph.facts(matched.node(term)).definedness >= Definedness::NotUndef);
+        question.filter(|_| !holds).into_iter().for_each(|question| self.context.refusals.insert(question));
         self.trace_attempt(matched, holds);
         (holds && self.is_scheduled(rule)).then(|| evaluator.used_scope.get())
     }

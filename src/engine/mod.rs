@@ -19,6 +19,7 @@ mod phi_folding;
 mod phis;
 mod pipeline;
 mod place;
+mod refusals;
 mod report;
 mod rewrite;
 mod scheduler;

@@ -261,6 +261,14 @@ impl<'a> Session<'a> {
         if term.is_matched || term.is_constant {
             return false;
         }
+        // Besides the user that was matched, each operand must have the one that is looked for.
+        let is_lonely =
+            |&operand: &TermId| rule[operand].is_matched && self.graph.info(matched.node(operand)).users < 2;
+        if term.operands.iter().any(is_lonely)
+            && term.operands.iter().all(|&operand| rule[operand].is_matched || rule[operand].is_constant)
+        {
+            return false;
+        }
         let evaluator = self.evaluator(matched);
         let existing = |&operand: &TermId| match rule[operand].is_matched {
             true => Some(matched.node(operand)),

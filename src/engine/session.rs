@@ -10,6 +10,7 @@ use super::graph::{Edge, Graph, Node};
 use super::matcher::Scratch;
 use super::memory::KnownMemory;
 use super::place::Placement;
+use super::refusals::Refusals;
 use super::report::{Report, RuleCounts, StopReason};
 use super::scope::Scope;
 use super::settings::{Effort, Engine, Settings};
@@ -26,11 +27,12 @@ pub struct Context<'a> {
     pub module: &'a Module,
     pub settings: &'a Settings,
     pub library: Library,
+    pub refusals: Refusals,
 }
 
 impl<'a> Context<'a> {
     pub fn new(module: &'a Module, settings: &'a Settings) -> Context<'a> {
-        Context { module, settings, library: Library::new(module) }
+        Context { module, settings, library: Library::new(module), refusals: Refusals::default() }
     }
 
     pub fn cost(&self, function: &Function, value: Value) -> u32 {

@@ -3,7 +3,7 @@
 use crate::ir::{Attributes, Constant, Int, Marks, Type};
 
 /// How far a value is known to be an ordinary one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Definedness {
     /// It may be undef or poison.
     Unknown,
@@ -17,7 +17,7 @@ pub enum Definedness {
 ///
 /// Integers of up to 64 bits are tracked. So are pointers, as 64 bits whatever their width: only their low bits and
 /// whether they are null are ever recorded. For other types `width` is zero, and only `definedness` says anything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Facts {
     /// The bits that are known to be clear.
     pub zeros: u64,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::term::{Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
+use super::term::{Root, Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
 use crate::ir::{Op, Shape, Type};
 
 /// One thing for the matcher to look at.
@@ -60,6 +60,8 @@ pub struct Pattern {
     pub keeps_flags: bool,
     /// The terms on the left that are computed, and then compared with what they matched.
     pub computed: Vec<TermId>,
+    /// The matched terms that the rule's conditions look at, if it has any and they depend on nothing else but types.
+    pub inputs: Option<SmallVec<[TermId; 8]>>,
     /// How many slots the steps use.
     pub slots: u16,
 }
@@ -76,13 +78,45 @@ impl Pattern {
             .terms
             .iter()
             .any(|term| matches!(term.kind, TermKind::Op { keep: true, .. } | TermKind::Call { keep: true, .. }));
-        let mut pattern =
-            Pattern { steps: Vec::with_capacity(8), merges, keeps_flags, computed: Vec::new(), slots: 1, rule };
+        let mut pattern = Pattern {
+            steps: Vec::with_capacity(8),
+            merges,
+            keeps_flags,
+            computed: Vec::new(),
+            inputs: None,
+            slots: 1,
+            rule,
+        };
         pattern.add_step(pattern.rule.left, 0, false);
         if let Some(earlier) = pattern.rule.earlier {
             pattern.add_step(earlier, 0, false);
         }
+        pattern.inputs = pattern.condition_inputs();
         pattern
+    }
+
+    fn condition_inputs(&self) -> Option<SmallVec<[TermId; 8]>> {
+        let rule = &self.rule;
+        let mut is_read = vec![false; rule.terms.len()];
+        let conditions = [&self.computed, &rule.guards, &rule.required];
+        conditions.into_iter().flatten().for_each(|&term| is_read[usize::from(term)] = true);
+        let mut inputs = SmallVec::from_slice(&rule.duplicated);
+        for id in (0..rule.terms.len() as TermId).rev() {
+            let term = &rule[id];
+            if !is_read[usize::from(id)] {
+                continue;
+            }
+            inputs.extend(term.is_matched.then_some(id));
+            match term.kind {
+                _ if term.is_matched && !self.computed.contains(&id) => {}
+                TermKind::Literal(_) | TermKind::Width => {}
+                TermKind::Op { keep: false, .. } | TermKind::Resize { .. } | TermKind::Defined | TermKind::Safe => {
+                    term.operands.iter().for_each(|&operand| is_read[usize::from(operand)] = true);
+                }
+                _ => return None,
+            }
+        }
+        (is_read.contains(&true) && !rule.root().is_pinned() && rule.root() != Root::Known).then_some(inputs)
     }
 
     fn add_step(&mut self, term: TermId, slot: u16, is_implied: bool) {

@@ -46,6 +46,9 @@ impl Flow<'_> {
         let is_own = |&arm: &BlockId| {
             arm != head && !self.function[arm].address_taken && self.predecessors(arm).iter().all(|&from| from == head)
         };
+        if last.op == Op::Branch && !last.targets.iter().all(is_own) {
+            return false;
+        }
         let mut arms: Blocks = last.targets.iter().copied().filter(|&arm| !self.is_dead_end(arm)).collect();
         arms.sort_unstable();
         arms.dedup();

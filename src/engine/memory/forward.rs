@@ -63,6 +63,7 @@ impl KnownMemory {
         KnownMemory {
             escapes: Escapes::new(function),
             extents: vec![(0, None); function.block_count()],
+            writes: Vec::with_capacity(room),
             entries: Vec::with_capacity(room),
             newest: HashMap::with_capacity(room),
             ..KnownMemory::default()
