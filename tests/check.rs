@@ -208,7 +208,7 @@ fn the_solver_proves_right_rules_and_finds_rare_faults() {
 #[test]
 #[ignore = "needs z3"]
 fn a_solver_at_its_limit_proves_nothing() {
-    let rules = read("hard: (add (mul (udiv ?x ?y) ?y) (urem ?x ?y)) => ?x");
+    let rules = read("hard: (urem (urem ?x ?y) ?y) => (urem ?x ?y)");
     let options = Options { resources: 200_000, ..Options::for_rules(1, z3()) };
     let Verdict::Tested { proved, tested, reason, .. } = check_rule(rules.rules().next().unwrap(), &options) else {
         panic!("it cannot be proved at every width");

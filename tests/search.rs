@@ -140,6 +140,31 @@ fn a_discovered_rule_has_free_constants_and_widths_and_no_needless_flag() {
 
 #[test]
 #[ignore = "needs z3"]
+fn constants_are_spelt_from_widths_and_from_other_types_and_in_guards() {
+    let cases = [
+        (
+            function("i16", "i16 %x", "%a = lshr i16 %x, 15; %r = sub i16 0, %a"),
+            "(sub 0 (lshr ?x (sub (width ?x) 1))) => (ashr ?x (sub (width ?x) 1))",
+        ),
+        (
+            function("i8", "i32 %x", "%a = trunc i32 %x to i16; %b = xor i16 %a, 44; %r = trunc i16 %b to i8"),
+            "(trunc (xor (trunc ?x) #a)) => (trunc (xor ?x (zext:?x #a)))",
+        ),
+        (
+            function("i8", "i8 range(i8 0, 20) %x", "%r = urem i8 %x, 20"),
+            "(urem ?x #a) => ?x\n  if (ule ?x (sub #a 1))",
+        ),
+    ];
+    for (input, wanted) in cases {
+        let discovery = Discovery::new(Optimizer::new(RuleSet::empty()), Superoptimizer::new(z3()));
+        discovery.search(&module(&input)).unwrap();
+        let rules = discovery.rules();
+        assert!(rules[0].is_general && rules[0].text.starts_with(wanted), "{}", rule_file(&rules));
+    }
+}
+
+#[test]
+#[ignore = "needs z3"]
 fn discovered_rules_pass_the_check_and_do_the_job() {
     let folder = folder_with(&[("f.ll", REMAINDERS)]);
     run(folder.path(), "eggfold discover f.ll --no-default-rules -o found.rules");

@@ -3,6 +3,7 @@
 //! A rule at given types, or a pair of functions, is lowered by `model` to a circuit over plain bits, in which
 //! poison, undef and provenance are explicit. The circuit is run on chosen inputs, and then given to an SMT solver.
 
+mod algebra;
 mod circuit;
 mod function;
 mod interpreter;
@@ -17,7 +18,9 @@ mod verdict;
 
 pub use function::{FunctionReport, verify_function, verify_modules};
 pub use interpreter::{ExternalCall, Interpreter, Stop};
-pub use rule::{Options, Report, check_rule, check_rules, quick_check, warnings};
+pub(crate) use rule::check_in;
+pub use rule::{Coverage, Options, Report, check_rule, check_rules, quick_check, warnings};
+pub(crate) use smt::Pool;
 pub use smt::Solver;
 pub use verdict::{Counterexample, Fault, Verdict};
 

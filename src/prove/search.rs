@@ -250,7 +250,9 @@ impl<'o, 'm> Search<'o, 'm> {
             _ if role == Role::Rare => Int::from_bool(self.accuracy != Accuracy::Relaxed && sampler.rng.u8(..12) == 0),
             (_, Some(format)) if self.accuracy == Accuracy::Relaxed => {
                 let number = (0.25 + 4.0 * sampler.rng.f64()) * if sampler.rng.u8(..4) == 0 { -1.0 } else { 1.0 };
-                sampler.nearest(format, number)
+                // Guards often ask for a whole number, a half or a power of two.
+                let is_round = self.obligation.assumed != Net::TRUE && sampler.rng.u8(..3) == 0;
+                sampler.nearest(format, if is_round { (2.0 * number).round() / 2.0 } else { number })
             }
             _ if self.accuracy == Accuracy::Relaxed => Int::from_i64(ty.width(), sampler.rng.i64(-6..=6)),
             (Some(other), _) => sampler.related(&self.values[other.index()], ty.width()),

@@ -14,7 +14,7 @@ use super::{Cut, Replacement, Superoptimizer, Synthesizer};
 use crate::ir::Module;
 use crate::prove::Verdict;
 use crate::rules::Rule;
-use crate::{CostModel, Error, Optimizer, RuleSet, Source};
+use crate::{CostModel, CostTable, Error, Optimizer, RuleSet, Source};
 
 /// An example with more terms than this would help no reader.
 const MAX_EXAMPLE_TERMS: u32 = 64;
@@ -134,8 +134,11 @@ fn found_rule(fold: &Fold, example: &Fold, verdict: Verdict, finding: &Finding) 
     let operators = || (0..fold.parts.len()).rev().filter(|&id| fold.parts[id].op.is_pure() && !constants[id]);
     let names: Vec<&str> = operators().filter(|&id| left[id] > 0).map(|id| fold.parts[id].op.name()).collect();
     let mut text = fold.text();
-    // Where operands have other uses, several new operators may be no gain.
-    if operators().filter(|&id| left[id] == 0 && right[id] > 0).count() > 1 {
+    let (costs, added) = (CostTable::size(), || operators().filter(|&id| left[id] == 0 && right[id] > 0));
+    let cost = |id: usize| costs.cost(fold.parts[id].op, fold.parts[id].ty);
+    let freed: u32 = operators().filter(|&id| left[id] > 0 && right[id] == 0).map(cost).sum();
+    // Several new operators may be no gain where operands have other uses, and some folds gain only by sharing.
+    if added().count() > 1 || freed > 0 && added().map(cost).sum::<u32>() >= freed {
         text += "\n  with saving";
     }
     let terms = [example.left, example.right].into_iter().flat_map(|root| occurrences(&example.parts, root));
@@ -146,7 +149,7 @@ fn found_rule(fold: &Fold, example: &Fold, verdict: Verdict, finding: &Finding) 
         verdict,
         sites: finding.sites,
         saving: finding.saving,
-        is_general: !fold.is_pinned && fold.fixed_constants() == 0,
+        is_general: !fold.is_pinned && !fold.has_fixed_constant(),
     }
 }
 

@@ -7,7 +7,7 @@ use super::hunt::intern;
 use crate::engine::{Cut, Part, Replacement};
 use crate::facts::{Definedness, Facts};
 use crate::ir::{Kind, Op, Shape, Type};
-use crate::prove::{Options, Verdict, check_rule};
+use crate::prove::{Options, Pool, Verdict, check_in};
 use crate::{RuleSet, Source};
 
 /// What an input of a [`Fold`] stands for.
@@ -19,8 +19,8 @@ pub enum Input {
     Defined,
     /// Any constant.
     Symbol,
-    /// The width of the part's own type.
-    Width,
+    /// The width of the integer type that has this width in the fold.
+    Width(u32),
 }
 
 /// A rule as a graph.
@@ -33,6 +33,13 @@ pub struct Fold {
     pub guards: Vec<u32>,
     /// Whether it is about these very types, and not every width.
     pub is_pinned: bool,
+    /// Whether the types that are equal here must be so wherever it applies.
+    pub is_tied: bool,
+}
+
+/// Whether a part is a number other than 0, 1 and -1.
+pub fn is_fixed(part: &Part) -> bool {
+    part.op == Op::Constant && part.bits > 1 && part.bits != mask(part.width)
 }
 
 /// Adds a comparison of a part with a number.
@@ -77,7 +84,7 @@ impl Fold {
         let input =
             |facts: &Facts| if facts.definedness == Definedness::Defined { Input::Defined } else { Input::Value };
         let inputs = cut.inputs.iter().map(input).collect();
-        Fold { parts, inputs, left: cut.root, right: replacement.result, guards, is_pinned: true }
+        Fold { parts, inputs, left: cut.root, right: replacement.result, guards, is_pinned: true, is_tied: false }
     }
 
     /// What a part stands for, if it is an input.
@@ -96,17 +103,23 @@ impl Fold {
         marks
     }
 
-    /// The numbers in the rule other than 0, 1 and -1.
-    pub fn fixed_constants(&self) -> usize {
+    /// Whether each part is on a side or in a guard.
+    pub fn live(&self) -> Vec<bool> {
         let roots = self.guards.iter().chain([&self.left, &self.right]);
         let counts: Vec<Vec<u32>> = roots.map(|&root| occurrences(&self.parts, root)).collect();
-        let is_fixed = |(id, part): &(usize, &Part)| {
-            part.op == Op::Constant
-                && part.bits > 1
-                && part.bits != mask(part.width)
-                && counts.iter().any(|counts| counts[*id] > 0)
-        };
-        self.parts.iter().enumerate().filter(is_fixed).count()
+        (0..self.parts.len()).map(|id| counts.iter().any(|counts| counts[id] > 0)).collect()
+    }
+
+    /// Whether the rule has a number other than 0, 1 and -1.
+    pub fn has_fixed_constant(&self) -> bool {
+        self.parts.iter().zip(self.live()).any(|(part, is_live)| is_live && is_fixed(part))
+    }
+
+    /// Whether it divides by something that depends on a symbol, which solvers are slow at.
+    pub fn has_symbolic_division(&self) -> bool {
+        let is_constant = self.constants();
+        let divisors = self.parts.iter().filter(|part| part.op.is_division()).map(|part| part.slots[1] as usize);
+        divisors.into_iter().any(|divisor| is_constant[divisor] && self.parts[divisor].op != Op::Constant)
     }
 
     /// The rule without its name.
@@ -129,11 +142,17 @@ impl Fold {
         format!("{} => {}", writer.term(self.left), writer.term(self.right))
     }
 
-    /// What the rule checker says, unless the rule is not well formed.
-    pub fn check(&self, options: &Options) -> Option<Verdict> {
+    /// The rule as a set of its own, unless it is not well formed.
+    pub fn rules(&self) -> Option<RuleSet> {
         let mut rules = RuleSet::empty();
-        rules.add(Source::new("found.rules", format!("found: {}", self.text()))).ok()?;
-        rules.rules().next().map(|rule| check_rule(rule, options))
+        rules.add(Source::new("found.rules", format!("found: {}", self.text()))).ok().map(|()| rules)
+    }
+
+    /// What the rule checker says, unless the rule is not well formed.
+    pub fn check(&self, options: &Options, pool: &Pool) -> Option<Verdict> {
+        let rules = self.rules()?;
+        let rule = rules.rules().next()?;
+        Some(pool.lend(options.solver.as_ref(), |session| check_in(rule, options, session)))
     }
 
     /// Whether a verdict is a proof at every scalar type that is no wider than the widest here.
@@ -178,6 +197,7 @@ struct Writer<'f> {
     /// Whether each part is on the left side, and whether it gets a name of its own.
     is_matched: Vec<bool>,
     is_named: Vec<bool>,
+    is_written: Vec<bool>,
     names: Vec<(u32, String)>,
     aliases: String,
 }
@@ -191,12 +211,25 @@ impl<'f> Writer<'f> {
         let is_named =
             uses.iter().zip(fold.constants()).map(|(&uses, is_constant)| with_aliases && uses > 1 && !is_constant);
         let is_matched = left.iter().map(|&count| count > 0).collect();
-        let mut writer =
-            Writer { fold, is_matched, is_named: is_named.collect(), names: vec![], aliases: String::new() };
+        let mut writer = Writer {
+            fold,
+            is_matched,
+            is_named: is_named.collect(),
+            is_written: vec![false; left.len()],
+            names: vec![],
+            aliases: String::new(),
+        };
         let unmatched = fold.parts.iter().enumerate().filter(|(id, _)| left[*id] == 0);
         let open = unmatched.filter(|(_, part)| changes_type(part.op) && !fold.is_pinned);
         for model in open.filter_map(|(_, part)| writer.model(part.ty)).collect::<Vec<_>>() {
             writer.is_named[model as usize] = true;
+        }
+        for id in 0..fold.parts.len() as u32 {
+            let model = match fold.input(id) {
+                Some(Input::Width(width)) => Some(writer.model(Type::int(width)).unwrap_or(fold.left)),
+                _ => writer.tie(id),
+            };
+            model.into_iter().for_each(|model| writer.is_named[model as usize] = true);
         }
         writer
     }
@@ -210,6 +243,15 @@ impl<'f> Writer<'f> {
             self.is_matched[id as usize] && fold.parts[id as usize].ty == ty && can_be_named && ty != Type::BOOL
         };
         (0..fold.parts.len() as u32).filter(fits).min_by_key(|&id| fold.input(id).is_none())
+    }
+
+    /// The part whose type a cast on the left side, or the input of one, is to share.
+    fn tie(&self, id: u32) -> Option<u32> {
+        let (fold, part) = (self.fold, self.fold.parts[id as usize]);
+        let is_cast_input = || fold.parts.iter().any(|user| changes_type(user.op) && user.slots[0] == id);
+        let is_open = changes_type(part.op) || part.op == Op::Argument && is_cast_input();
+        let is_tied = fold.is_tied && !fold.is_pinned && self.is_matched[id as usize] && is_open;
+        is_tied.then(|| self.model(part.ty)).flatten().filter(|&model| model != id)
     }
 
     fn name(&mut self, id: u32) -> String {
@@ -239,6 +281,7 @@ impl<'f> Writer<'f> {
         match part.ty.kind() {
             Kind::Pointer if self.fold.is_pinned => ":ptr".into(),
             _ if self.fold.is_pinned || part.width == 1 => format!(":i{}", part.width),
+            _ if let Some(model) = self.tie(id) => format!(":{}", self.name(model)),
             _ if self.is_matched[id as usize] || id == self.fold.right => String::new(),
             _ => self.model(part.ty).map(|model| format!(":{}", self.name(model))).unwrap_or_default(),
         }
@@ -246,11 +289,11 @@ impl<'f> Writer<'f> {
 
     fn term(&mut self, id: u32) -> String {
         let part = self.fold.parts[id as usize];
-        let is_new = self.names.iter().all(|name| name.0 != id);
+        let is_new = !std::mem::replace(&mut self.is_written[id as usize], true);
         match self.fold.input(id) {
-            Some(Input::Width) => {
-                let model = self.model(part.ty).filter(|&model| self.fold.input(model).is_some());
-                model.map_or(part.width.to_string(), |model| format!("(width {})", self.name(model)))
+            Some(Input::Width(width)) => {
+                let model = self.model(Type::int(width)).unwrap_or(self.fold.left);
+                format!("(width {})", self.name(model))
             }
             Some(_) if is_new => self.name(id) + &self.pin(id),
             Some(_) => self.name(id),

@@ -56,6 +56,12 @@ impl Goal {
         self.wishes.iter().fold(0, |all, wish| all | !wish.bits & wish.care)
     }
 
+    /// The number nearest to zero that has the same bits wherever a lane cares.
+    pub fn shortest(&self, bits: u64) -> u64 {
+        let cared = self.wishes.iter().fold(1, |all, wish| all | wish.care).ilog2() + 1;
+        if cared == 1 { bits & 1 } else { signed(cared, bits) as u64 & mask(self.width) }
+    }
+
     /// How many bits are wished for in all.
     pub fn weight(&self) -> u32 {
         self.wishes.iter().map(|wish| wish.care.count_ones()).sum()

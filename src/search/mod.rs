@@ -23,11 +23,11 @@ use fold::Fold;
 
 pub use crate::engine::{Cut, Part, Replacement, Synthesizer};
 use crate::ir::Op;
-use crate::prove::{Options, Solver};
+use crate::prove::{Coverage, Options, Pool, Solver};
 use crate::{CostModel, Effort, Optimizer};
 
 /// The steps that the cuts of one module share, and the least and most for one cut.
-const MODULE_FUEL: u64 = 1 << 32;
+const MODULE_FUEL: u64 = 1 << 30;
 const LEAST_FUEL: u64 = 1 << 14;
 const MOST_FUEL: u64 = 1 << 26;
 /// How many candidates for one cut are given to the rule checker.
@@ -51,6 +51,7 @@ type Question = (Cut, Prices, u64);
 /// ```
 pub struct Superoptimizer {
     solver: Option<Solver>,
+    pool: Pool,
     answers: Mutex<HashMap<Question, Arc<OnceLock<Option<Replacement>>>>>,
     progress: Box<dyn Fn() + Send + Sync>,
 }
@@ -58,7 +59,7 @@ pub struct Superoptimizer {
 impl Superoptimizer {
     /// With no solver, only expressions whose inputs have 16 bits in all are searched, since those can be enumerated.
     pub fn new(solver: Option<Solver>) -> Superoptimizer {
-        Superoptimizer { solver, answers: Mutex::default(), progress: Box::new(|| {}) }
+        Superoptimizer { solver, pool: Pool::default(), answers: Mutex::default(), progress: Box::new(|| {}) }
     }
 
     /// Sets what is called after each search, and after each rule that a [`Discovery`] has generalized.
@@ -76,12 +77,12 @@ impl Superoptimizer {
 
     fn search(&self, (cut, prices, fuel): &Question) -> Option<Replacement> {
         let mut samples = samples::samples(cut, (*fuel as usize >> 12).clamp(192, 1536));
-        let options = self.options(fuel.clamp(&2_000_000, &20_000_000).to_owned());
+        let options = Options { coverage: Coverage::Scalars, ..self.options((*fuel).clamp(2_000_000, 20_000_000)) };
         let mut rejected = Vec::new();
         while rejected.len() < CANDIDATES {
             let candidate = hunt::hunt(cut, prices, &samples, &rejected, *fuel)?;
             let fold = Fold::new(cut, &candidate);
-            let verdict = fold.check(&options)?;
+            let verdict = fold.check(&options, &self.pool)?;
             if fold.is_proved_by(&verdict) {
                 return Some(candidate);
             }

@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::evaluate::{Values, mask, run, signed};
+use super::goal::quotient;
 use crate::engine::{Cut, Part};
 use crate::facts::{Definedness, Facts};
 use crate::ir::Op;
@@ -86,6 +87,22 @@ impl Sampler<'_> {
         Some(bits)
     }
 
+    /// Changes one input so that the operands of a comparison are equal, which works if they are linear in it.
+    fn equalize(&mut self, inputs: &[Option<u64>], comparison: &Part) -> Option<Vec<Option<u64>>> {
+        let (index, mut inputs) = (self.rng.usize(..inputs.len()), inputs.to_vec());
+        let ([a, b, _], start) = (comparison.slots.map(|slot| slot as usize), inputs[index]?);
+        let (parts, all) = (&self.cut.parts[..=a.max(b)], mask(self.widths[index]));
+        let mut gap = |step: u64| {
+            let mut values = Values::new();
+            inputs[index] = Some(start.wrapping_add(step) & all);
+            run(parts, &mut values, |input| inputs[input])?;
+            Some(values[a]?.wrapping_sub(values[b]?) & mask(parts[a].width))
+        };
+        let (here, next) = (gap(0)?, gap(1)?);
+        let (step, care) = quotient(here, mask(parts[a].width), here.wrapping_sub(next))?;
+        (care != 0 && gap(signed(care.count_ones(), step) as u64)? == 0).then_some(inputs)
+    }
+
     /// Changes one input until the path changes, and gives the samples on both sides of that step.
     fn boundary(&mut self, mut inputs: Vec<Option<u64>>) -> Option<Vec<Values>> {
         let (cut, index) = (self.cut, self.rng.usize(..inputs.len()));
@@ -126,6 +143,19 @@ pub fn samples(cut: &Cut, count: usize) -> Vec<Values> {
         found.extend(sample(cut, &inputs).inspect(|_| drawn.push(inputs.clone())));
         if found.len() == count {
             break;
+        }
+    }
+    // Chance hardly ever makes two wide values equal, let alone several pairs at once.
+    let equalities = || cut.parts.iter().filter(|part| matches!(part.op, Op::Eq | Op::Ne));
+    for position in 0..drawn.len().min(count / SPECIAL_SHARE * 2) {
+        let mut inputs = drawn[position].clone();
+        for comparison in equalities() {
+            let equalized = (0..3).find_map(|_| sampler.equalize(&inputs, comparison));
+            if let Some((values, equalized)) = equalized.and_then(|inputs| Some((sample(cut, &inputs)?, inputs))) {
+                found.push(values);
+                drawn.push(equalized.clone());
+                inputs = if sampler.rng.u8(..4) == 0 { inputs } else { equalized };
+            }
         }
     }
     // The rarer a path, the more its edges are worth finding.

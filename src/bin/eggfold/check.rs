@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use eggfold::prove::{Options, Report, Solver, Verdict, check_rules, warnings};
-use eggfold::rules::{DEFAULT_FILES, Rule};
-use eggfold::{Diagnostic, Error, Optimizer, RuleSet, Source};
+use eggfold::rules::Rule;
+use eggfold::{Diagnostic, Error, Optimizer, RuleSet};
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
 use crate::files;
+use crate::options::add_files;
 
 /// Up to so many rules, each verdict is shown.
 const FEW: usize = 20;
@@ -119,23 +120,15 @@ fn as_json(Report { rule, verdict }: &Report) -> Value {
 
 /// Runs the command.
 pub fn run(args: Args) -> Result<ExitCode, Error> {
-    let sources: Vec<Source> = match args.files.is_empty() {
-        true => DEFAULT_FILES.iter().map(|&(name, text)| Source::new(name, text)).collect(),
-        false => args.files.iter().map(Source::read).collect::<Result<_, _>>()?,
-    };
     // Examples run as they would under `opt --rules`, so the default rules come first.
-    let mut set = if args.files.is_empty() || args.no_default_rules { RuleSet::empty() } else { RuleSet::default() };
-    let unchecked = set.rules().count();
-    Error::unless_empty(
-        sources
-            .into_iter()
-            .filter_map(|source| set.add(source).err())
-            .flat_map(|error| error.diagnostics().to_vec())
-            .collect(),
-    )?;
+    let mut set = if args.no_default_rules && !args.files.is_empty() { RuleSet::empty() } else { RuleSet::default() };
+    add_files(&mut set, &args.files)?;
     let optimizer = Optimizer::new(set);
     let is_wanted = |rule: &&Rule| args.rule.as_ref().is_none_or(|text| rule.full_name().contains(text));
-    let rules: Vec<&Rule> = optimizer.rules().rules().skip(unchecked).filter(is_wanted).collect();
+    let rules: Vec<&Rule> = match args.files.is_empty() {
+        true => optimizer.rules().rules().filter(is_wanted).collect(),
+        false => optimizer.rules().added_rules().filter(is_wanted).collect(),
+    };
     let solver = if args.quick { None } else { args.solving.solver() };
     let options = args.solving.limited(Options::for_rules(rules.len(), solver));
     let bar = ProgressBar::new(rules.len() as u64);

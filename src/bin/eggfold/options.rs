@@ -82,9 +82,14 @@ impl Options {
 
     fn rule_set(&self) -> Result<RuleSet, Error> {
         let mut rules = if self.no_default_rules { RuleSet::empty() } else { RuleSet::default() };
-        let errors = self.rules.iter().filter_map(|path| Source::read(path).and_then(|source| rules.add(source)).err());
-        Error::unless_empty(errors.flat_map(|error| error.diagnostics().to_vec()).collect())?;
+        add_files(&mut rules, &self.rules)?;
         eggfold::prove::quick_check(rules.added_rules())?;
         Ok(rules)
     }
+}
+
+/// Adds rule files to a set. The error tells what is wrong in each.
+pub fn add_files(rules: &mut RuleSet, paths: &[PathBuf]) -> Result<(), Error> {
+    let errors = paths.iter().filter_map(|path| Source::read(path).and_then(|source| rules.add(source)).err());
+    Error::unless_empty(errors.flat_map(|error| error.diagnostics().to_vec()).collect())
 }

@@ -232,7 +232,7 @@ pub fn judge(rule: &Rule, options: &Options, session: Option<&mut Session>) -> V
     if let Some(refutation) = new_licence(rule) {
         return refutation;
     }
-    let instances = instances(rule);
+    let instances = instances(rule, options.coverage);
     if instances.is_empty() {
         return Verdict::Unknown("it is well typed at none of the types that were tried, so it may never match".into());
     }

@@ -452,7 +452,10 @@ impl Lowering<'_> {
         // What the engine computes sees one value of an undef constant, and not all.
         let is_computed = |id: &TermId| rule[*id].is_constant && !matches!(rule[*id].kind, TermKind::Defined);
         let (computed, shown): (Vec<TermId>, Vec<TermId>) = rule.guards.iter().partition(|id| is_computed(id));
-        for guard in computed {
+        // A question about a name, such as whether the target has a function, says nothing of the values.
+        let is_text = |&id: &TermId| matches!(rule[id].kind, TermKind::Literal(Literal::Text(_)));
+        let is_about_names = |term: &Term| !term.operands.is_empty() && term.operands.iter().all(is_text);
+        for guard in computed.into_iter().filter(|&guard| !is_about_names(&rule[guard])) {
             let value = self.value(guard)?;
             let c = &self.model.circuit;
             self.assume(c.all(value.lanes.iter().map(|lane| c.and(lane.bits, c.not(lane.poison)))));

@@ -23,6 +23,19 @@ pub struct Options {
     pub samples: usize,
     /// Inputs of up to so many bits in all are enumerated.
     pub enumerated_bits: u32,
+    /// At which types a rule is checked.
+    pub coverage: Coverage,
+}
+
+/// Which of the types that a rule admits are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// Widths from 1 to 256, the float formats, and vectors.
+    Full,
+    /// The same without vectors.
+    Scalars,
+    /// A narrow width and a usual one.
+    Sketch,
 }
 
 impl Options {
@@ -33,6 +46,7 @@ impl Options {
             resources: (300_000_000 / count as u64).clamp(1_000_000, 60_000_000),
             samples: (20_000 / count).clamp(32, 1000),
             enumerated_bits: if solver.is_some() || count > 100 { 10 } else { 14 },
+            coverage: Coverage::Full,
             solver,
         }
     }
@@ -62,7 +76,8 @@ impl Report<'_> {
     }
 }
 
-fn check_in(rule: &Rule, options: &Options, session: Option<&mut Session>) -> Verdict {
+/// The same as [`check_rule`], with a solver that may be running already.
+pub(crate) fn check_in(rule: &Rule, options: &Options, session: Option<&mut Session>) -> Verdict {
     if rule.terms.iter().any(|term| term.kind.is_effect()) {
         return library::check_rule(rule, options);
     }
@@ -107,6 +122,7 @@ pub fn quick_check<'r>(rules: impl IntoIterator<Item = &'r Rule>) -> Result<(), 
         resources: 0,
         samples: (2000 / count).clamp(8, 200),
         enumerated_bits: if count > 20 { 7 } else { 11 },
+        coverage: if count > 200 { Coverage::Sketch } else { Coverage::Full },
     };
     let reports = check_rules(rules, &options, |_| {});
     let refuted = reports.iter().filter(|report| matches!(report.verdict, Verdict::Refuted(_)));

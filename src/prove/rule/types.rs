@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use hashbrown::HashSet;
 
+use super::Coverage;
 use crate::ir::{Compound, DataLayout, Domain, FloatFormat, Kind, Module, Op, Shape, Type};
 use crate::rules::{Literal, Rule, Scalar, Term, TermKind, TypeId, VariableKind};
 use crate::target::library::Library;
@@ -84,6 +85,7 @@ impl Instance {
                     .any(|index| module.types.member(aggregate, index) == Some(wanted))
             };
             match &term.kind {
+                TermKind::Literal(Literal::Text(_)) => ty.is_pointer(),
                 TermKind::Literal(literal) => literal.constant(ty).is_some(),
                 TermKind::Variable(VariableKind::Number) => ty.width() > 0,
                 TermKind::Width => self.width_literal(rule, term).constant(ty).is_some(),
@@ -182,6 +184,16 @@ fn palettes(rule: &Rule, open: usize) -> Vec<(Vec<Type>, &'static [u16])> {
     palettes
 }
 
+/// The few palettes of [`Coverage::Sketch`].
+fn sketch(rule: &Rule, open: usize) -> Vec<(Vec<Type>, &'static [u16])> {
+    let narrowest = special_widths(rule).last().map_or(3, |&width| width.min(8));
+    let palette = |width: u32, format: FloatFormat| {
+        let widths = [width, 2 * width].into_iter().take(open.max(1));
+        (widths.map(Type::int).chain([Type::float(format), Type::PTR]).collect(), &[0][..])
+    };
+    vec![palette(narrowest, FloatFormat::Half), palette(32, FloatFormat::Double)]
+}
+
 /// Chooses the types that the left side binds.
 struct Chooser<'r> {
     rule: &'r Rule,
@@ -272,7 +284,7 @@ impl Chooser<'_> {
 }
 
 /// The instances to check, the smallest first.
-pub fn instances(rule: &Rule) -> Vec<Instance> {
+pub fn instances(rule: &Rule, coverage: Coverage) -> Vec<Instance> {
     let matched = || rule.types.iter().enumerate().filter(|(_, variable)| variable.is_matched);
     // The result of a shuffle may have its operand's own type, which then says nothing of the lanes.
     let is_open = |id: usize, scalar| scalar == Scalar::Free || scalar == Scalar::LaneOf(id as TypeId);
@@ -282,13 +294,19 @@ pub fn instances(rule: &Rule) -> Vec<Instance> {
     let has_addresses =
         rule.types.iter().any(|variable| variable.domain == Domain::Pointer || matches!(variable.scalar, Scalar::C(_)));
     let has_bitcast = shapes(rule).any(|shape| shape == Shape::BitCast);
-    let palettes = palettes(rule, open.len());
+    let palettes = if coverage == Coverage::Sketch { sketch(rule, open.len()) } else { palettes(rule, open.len()) };
     let (mut instances, mut seen) = (Vec::new(), HashSet::new());
     for (target, _) in TARGETS.iter().zip([true, has_addresses, has_addresses, has_bitcast]).filter(|target| target.1) {
         let chooser = Chooser { rule, target, open: open.clone(), groups: groups.clone() };
         let drawn = palettes.iter().flat_map(|(palette, lanes)| chooser.draw(palette, lanes));
         let drawn = drawn.filter(|instance| !target.module.layout.big_endian || instance.has_vectors());
         instances.extend(drawn.filter(|instance| seen.insert((target.description, instance.types.clone()))));
+    }
+    match coverage {
+        Coverage::Full => {}
+        Coverage::Scalars => instances.retain(|instance| !instance.has_vectors()),
+        Coverage::Sketch if instances.is_empty() => return self::instances(rule, Coverage::Full),
+        Coverage::Sketch => {}
     }
     let total = |instance: &Instance| instance.open.iter().map(|ty| ty.total_width()).sum::<u64>();
     instances.sort_by_cached_key(|instance| (instance.has_vectors(), instance.width(), total(instance)));

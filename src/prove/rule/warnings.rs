@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::Coverage;
 use super::types::instances;
 use crate::Diagnostic;
 use crate::rules::{Rule, Scalar, TermId, TermKind};
@@ -80,7 +81,9 @@ fn outline(rule: &Rule) -> Option<Outline> {
 
 /// A warning for each rule that repeats another, changes nothing or can never match; at most one for a family.
 pub fn warnings(rules: &[&Rule]) -> Vec<Diagnostic> {
-    let can_match = |rule: &Rule| rule.terms.iter().any(|term| term.kind.is_effect()) || !instances(rule).is_empty();
+    let can_match = |rule: &Rule| {
+        rule.terms.iter().any(|term| term.kind.is_effect()) || !instances(rule, Coverage::Sketch).is_empty()
+    };
     let studied: Vec<_> = rules.par_iter().filter_map(|&rule| Some((rule, outline(rule)?, can_match(rule)))).collect();
     let mut first: HashMap<_, &Rule> = HashMap::new();
     for (rule, outline, _) in &studied {

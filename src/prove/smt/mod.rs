@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 pub use process::{Answer, Session, Solver};
 
+use super::algebra;
 use super::circuit::Net;
 use super::search::{Search, Trial};
 
@@ -29,27 +30,47 @@ pub enum Proof {
     Unknown(String),
 }
 
+/// Solver processes that wait for work, since starting one takes longer than most proofs.
+#[derive(Default)]
+pub struct Pool(Mutex<Vec<Session>>);
+
+impl Pool {
+    /// Lends a session in which the solver has forgotten all earlier work, so that no answer depends on that.
+    pub fn lend<R>(&self, solver: Option<&Solver>, work: impl FnOnce(Option<&mut Session>) -> R) -> R {
+        self.lend_as_it_is(solver, |mut session| {
+            session.iter_mut().for_each(|session| session.forget());
+            work(session)
+        })
+    }
+
+    fn lend_as_it_is<R>(&self, solver: Option<&Solver>, work: impl FnOnce(Option<&mut Session>) -> R) -> R {
+        let idle = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut session = solver.map(|solver| idle().pop().unwrap_or_else(|| Session::new(solver)));
+        let result = work(session.as_mut());
+        idle().extend(session);
+        result
+    }
+}
+
 /// Works on items in parallel, with one solver process for each thread.
 pub fn in_parallel<T: Send, R: Send>(
     items: Vec<T>,
     solver: Option<&Solver>,
     work: impl Fn(T, Option<&mut Session>) -> R + Sync,
 ) -> Vec<R> {
-    let idle: Mutex<Vec<Session>> = Mutex::default();
-    let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-    let work = |item| {
-        let mut session = solver.map(|solver| idle().pop().unwrap_or_else(|| Session::new(solver)));
-        let result = work(item, session.as_mut());
-        idle().extend(session);
-        result
-    };
-    items.into_par_iter().with_max_len(1).map(work).collect()
+    let pool = Pool::default();
+    items
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|item| pool.lend_as_it_is(solver, |session| work(item, session)))
+        .collect()
 }
 
 impl Session {
     /// Looks for inputs that make all of `goals` true, and puts them into the search's values.
     pub fn satisfy(&mut self, search: &mut Search, goals: &[Net], limit: u64) -> Answer {
         let circuit = search.obligation.circuit();
+        let goals = &algebra::simplified(circuit, goals);
         if goals.contains(&Net::FALSE) {
             return Answer::Unsatisfiable;
         }

@@ -110,6 +110,8 @@ impl Drop for Process {
 pub struct Session {
     solver: Solver,
     process: Option<Process>,
+    /// Whether the next query is to find the process as it was at its start.
+    must_reset: bool,
     /// The resources that all queries have used.
     pub spent: u64,
 }
@@ -128,7 +130,12 @@ fn parse_value(word: &str) -> Option<BigInt> {
 
 impl Session {
     pub fn new(solver: &Solver) -> Session {
-        Session { solver: solver.clone(), process: None, spent: 0 }
+        Session { solver: solver.clone(), process: None, must_reset: false, spent: 0 }
+    }
+
+    /// Makes later answers independent of earlier queries, which otherwise sway how soon a limit is reached.
+    pub fn forget(&mut self) {
+        self.must_reset = true;
     }
 
     /// Whether the solver can turn a float into its bits.
@@ -162,8 +169,12 @@ impl Session {
             } else {
                 "(then simplify solve-eqs max-bv-sharing bit-blast sat)"
             };
+            let mut reset = "";
+            if std::mem::take(&mut self.must_reset) {
+                (reset, process.count) = ("(reset)", 0);
+            }
             format!(
-                "(push 1){text}(set-option :rlimit {limit})(check-sat-using {tactic})(set-option :rlimit 0)(get-info :rlimit)"
+                "{reset}(push 1){text}(set-option :rlimit {limit})(check-sat-using {tactic})(set-option :rlimit 0)(get-info :rlimit)"
             )
         };
         let reply = process.exchange(&request, patience)?;

@@ -1,165 +1,142 @@
-//! Inferring for which values of its symbols a fold holds.
+//! Inferring for which widths, and for which values of its symbols, a fold holds.
 
-use fastrand::Rng;
 use hashbrown::HashSet;
 
+use super::template::Template;
 use crate::engine::Part;
-use crate::ir::{Kind, Op, Type};
-use crate::search::evaluate::{Values, mask, occurrences, run, signed};
-use crate::search::fold::{Fold, Input};
-use crate::search::samples::{draw, numbers};
+use crate::ir::{Op, Type};
 
-/// How many values of the symbols are tried, and how many inputs for each.
-const ASSIGNMENTS: usize = 256;
-const SAMPLES: usize = 96;
 /// The most guards that are added.
 const MAX_GUARDS: usize = 3;
 /// A symbol that holds for fewer values than this is a number in disguise.
 const LEAST_VALUES: usize = 3;
-/// The width to which the narrowest type shrinks, so that tests meet the corners.
-const NARROW: u32 = 6;
 
-/// The fold at small widths in the same proportions, if its numbers allow that.
-fn narrowed(fold: &Fold) -> Option<Fold> {
-    let roots = fold.guards.iter().chain([&fold.left, &fold.right]);
-    let counts: Vec<Vec<u32>> = roots.map(|&root| occurrences(&fold.parts, root)).collect();
-    let is_live = |id: usize| counts.iter().any(|counts| counts[id] > 0);
-    let values = fold.parts.iter().filter(|part| part.op != Op::Constant && part.width > 1);
-    let least = values.map(|part| part.width).min().filter(|&least| least > NARROW)?;
-    let narrow = |(id, part): (usize, &Part)| {
-        let width = (part.width * NARROW).div_ceil(least);
-        let value = signed(part.width, part.bits);
-        match part.op {
-            _ if part.width == 1 => Some(*part),
-            Op::BSwap => None,
-            Op::Constant => (!is_live(id) || value >> (width - 1) == -1 || value >> width == 0)
-                .then(|| Part::constant(width, value as u64)),
-            _ if part.ty.kind() == Kind::Int => Some(Part { ty: Type::int(width), width, ..*part }),
-            _ => Some(Part { width, ..*part }),
+const ORDERS: [Op; 5] = [Op::Ule, Op::Ult, Op::Sle, Op::Slt, Op::Ne];
+
+/// A comparison of two terms.
+type Test = (Op, u32, u32);
+
+fn width_tests(template: &mut Template) -> Vec<Test> {
+    let Some(&widest) = template.widths.last() else { return Vec::new() };
+    let (widths, one, mut tests) = (template.width_terms(widest), template.number(widest, 1), Vec::new());
+    for (position, &width) in widths.iter().enumerate() {
+        let double = template.operator(Op::Add, &[width, width]);
+        tests.extend([(Op::Ne, width, one), (Op::Eq, template.operator(Op::CtPop, &[width]), one)]);
+        tests.extend(widths[position + 1..].iter().flat_map(|&wider| [Op::Ule, Op::Eq].map(|op| (op, double, wider))));
+    }
+    tests
+}
+
+/// Tests of a symbol: alone, against the other symbols, and against the widths.
+fn symbol_tests(template: &mut Template, a: u32) -> Vec<Test> {
+    let width = template.part(a).width;
+    let [zero, one, ones] = [0, 1, u64::MAX].map(|bits| template.number(width, bits));
+    let (widths, mut others) = (template.width_terms(width), Vec::new());
+    for b in template.symbols.clone().into_iter().filter(|&b| b != a) {
+        match template.part(b).width {
+            own if own == width => others.push(b),
+            own if own < width => others.push(template.push(Part::new(Op::ZExt, Type::int(width), width, &[b]))),
+            _ => {}
         }
+    }
+    let own_width = template.fold.is_pinned.then(|| template.number(width, width.into()));
+    let widths: Vec<u32> = widths.into_iter().chain(own_width).collect();
+    let mut op = |op: Op, operands: &[u32]| template.operator(op, operands);
+    let (next, negated, inverted) = (op(Op::Add, &[a, one]), op(Op::Sub, &[zero, a]), op(Op::Xor, &[a, ones]));
+    let mut tests = vec![(Op::Ne, a, zero), (Op::Sge, a, zero), (Op::Sgt, a, zero), (Op::Slt, a, zero)];
+    tests.extend([(Op::Ugt, a, one), (Op::Ne, a, ones), (Op::Ne, a, negated), (Op::Ne, op(Op::And, &[a, one]), zero)]);
+    tests.extend([a, negated].map(|value| (Op::Eq, op(Op::CtPop, &[value]), one)));
+    tests.push((Op::Eq, op(Op::And, &[a, next]), zero));
+    tests.extend(widths.iter().flat_map(|&width| [(Op::Ult, a, width), (Op::Ule, a, width), (Op::Uge, a, width)]));
+    for &count in others.iter().chain(&widths) {
+        tests
+            .extend([(Op::Cttz, a), (Op::Ctlz, a), (Op::Cttz, inverted)].map(|(f, of)| (Op::Ule, count, op(f, &[of]))));
+        tests.push((Op::Eq, op(Op::LShr, &[a, count]), zero));
+        let sum = op(Op::Add, &[a, count]);
+        tests.extend(widths.iter().flat_map(|&width| [(Op::Ult, sum, width), (Op::Ule, sum, width)]));
+    }
+    for b in others {
+        let (both, sum, product) = (op(Op::And, &[a, b]), op(Op::Add, &[a, b]), op(Op::Mul, &[a, b]));
+        tests.extend(ORDERS.into_iter().flat_map(|predicate| [(predicate, a, b), (predicate, b, a)]));
+        tests.extend([(Op::Eq, both, zero), (Op::Ne, both, zero), (Op::Eq, both, a), (Op::Uge, sum, a)]);
+        tests.extend([(Op::Eq, op(Op::URem, &[a, b]), zero), (Op::Eq, op(Op::UDiv, &[product, b]), a)]);
+    }
+    tests
+}
+
+/// Tests of a computed constant against zero, the symbols and the other computed constants. They rule out overflow.
+fn spelling_tests(template: &mut Template, filling: &[u32]) -> Vec<Test> {
+    let computed: Vec<u32> = filling.iter().copied().filter(|&term| template.size(term) > 0).collect();
+    let mut tests = Vec::new();
+    for &a in &computed {
+        let width = template.part(a).width;
+        let zero = template.number(width, 0);
+        let others = template.symbols.iter().chain(&computed).copied().chain([zero]);
+        for b in others.filter(|&b| b != a && template.part(b).width == width) {
+            tests.extend(ORDERS.into_iter().flat_map(|predicate| [(predicate, a, b), (predicate, b, a)]));
+        }
+    }
+    tests
+}
+
+/// A condition, and in which of the trials that pass and of those that fail it holds.
+struct Condition {
+    term: u32,
+    good: Vec<bool>,
+    bad: Vec<bool>,
+}
+
+/// The conditions that hold for what was found and not in every trial that fails, the simplest first.
+fn conditions(template: &mut Template, filling: &[u32], good: &[usize], bad: &[usize]) -> Vec<Condition> {
+    let mut tests: Vec<Test> = template.symbols.clone().into_iter().flat_map(|a| symbol_tests(template, a)).collect();
+    tests.extend(width_tests(template));
+    tests.extend(spelling_tests(template, filling));
+    let mut terms: Vec<u32> = tests.into_iter().map(|(op, a, b)| template.operator(op, &[a, b])).collect();
+    terms.sort_by_key(|&term| template.size(term));
+    let holds = |term: u32, trial: usize| template.value(term, &template.trials[trial]) == Some(1);
+    let condition = |term: u32| {
+        let outcomes = |trials: &[usize]| trials.iter().map(|&trial| holds(term, trial)).collect::<Vec<bool>>();
+        let bad = Some(outcomes(bad)).filter(|bad| bad.contains(&false))?;
+        Some(Condition { term, good: outcomes(good), bad })
     };
-    Some(Fold { parts: fold.parts.iter().enumerate().map(narrow).collect::<Option<_>>()?, ..fold.clone() })
+    terms.into_iter().filter(|&term| holds(term, 0)).filter_map(condition).collect()
 }
 
-/// The inputs of the symbols, in order.
-fn symbols(fold: &Fold) -> Vec<u32> {
-    let mut ids: Vec<u32> = (0..fold.parts.len() as u32).filter(|&id| fold.input(id) == Some(Input::Symbol)).collect();
-    ids.sort_by_key(|&id| fold.parts[id as usize].bits);
-    ids
+/// Which of the trials all these conditions admit.
+fn admitted<'c>(chosen: impl Iterator<Item = &'c Vec<bool>> + Clone, count: usize) -> Vec<usize> {
+    (0..count).filter(|&trial| chosen.clone().all(|outcomes| outcomes[trial])).collect()
 }
 
-/// Adds the conditions on symbols that guards are chosen from, the simplest first.
-fn add_conditions(fold: &mut Fold) -> Vec<u32> {
-    let (symbols, width_input) = (symbols(fold), fold.inputs.len() as u64 - 1);
-    let mut conditions = Vec::new();
-    for &a in &symbols {
-        let like = fold.parts[a as usize];
-        let others: Vec<u32> =
-            symbols.iter().copied().filter(|&b| b != a && fold.parts[b as usize].ty == like.ty).collect();
-        // Nothing is shared, so that the numbers of the conditions are the same at every width.
-        let mut push = |part: Part| {
-            fold.parts.push(part);
-            fold.parts.len() as u32 - 1
+/// Guards that admit what was found and no trial in which a test fails, and how many trials they admit.
+pub fn guards(template: &mut Template, filling: &[u32]) -> Option<(Vec<u32>, usize)> {
+    let outcomes: Vec<_> = (0..template.trials.len()).map(|trial| template.holds(filling, trial)).collect();
+    let [good, bad] = [true, false]
+        .map(|outcome| (0..outcomes.len()).filter(|&trial| outcomes[trial] == Some(outcome)).collect::<Vec<_>>());
+    (good.len() >= LEAST_VALUES || template.symbols.is_empty()).then_some(())?;
+    let conditions = if bad.is_empty() { Vec::new() } else { conditions(template, filling, &good, &bad) };
+    let good_under = |chosen: &[&Condition]| admitted(chosen.iter().map(|condition| &condition.good), good.len());
+    let bad_under = |chosen: &[&Condition]| admitted(chosen.iter().map(|condition| &condition.bad), bad.len());
+    let mut chosen: Vec<&Condition> = Vec::new();
+    while let failing @ [_, ..] = &bad_under(&chosen)[..] {
+        let passing = good_under(&chosen);
+        let merit = |condition: &&Condition| {
+            let kept = passing.iter().filter(|&&trial| condition.good[trial]).count();
+            kept.pow(3) * failing.iter().filter(|&&trial| !condition.bad[trial]).count()
         };
-        let [zero, one] = [0, 1].map(|bits| push(Part::constant(like.width, bits)));
-        let width = push(Part { bits: width_input, ..like });
-        let mut op = |op: Op, operands: &[u32]| match op.is_int_compare() {
-            true => push(Part::new(op, Type::BOOL, 1, operands)),
-            false => push(Part::new(op, like.ty, like.width, operands)),
-        };
-        let (bits, next, low) = (op(Op::CtPop, &[a]), op(Op::Add, &[a, one]), op(Op::And, &[a, one]));
-        let mut tests = vec![(Op::Ne, a, zero), (Op::Sge, a, zero), (Op::Sgt, a, zero), (Op::Slt, a, zero)];
-        tests.extend([(Op::Ugt, a, one), (Op::Ult, a, width), (Op::Eq, bits, one), (Op::Ne, low, zero)]);
-        tests.push((Op::Eq, op(Op::And, &[a, next]), zero));
-        for b in others {
-            let (both, sum) = (op(Op::And, &[a, b]), op(Op::Add, &[a, b]));
-            tests.extend([Op::Ule, Op::Ult, Op::Sle, Op::Slt, Op::Ne].map(|predicate| (predicate, a, b)));
-            tests.extend([(Op::Eq, both, zero), (Op::Eq, both, a), (Op::Ult, sum, width), (Op::Uge, sum, a)]);
-            let divisor = op(Op::UMax, &[b, one]);
-            tests.push((Op::Eq, op(Op::URem, &[a, divisor]), zero));
-            tests.push((Op::Ule, a, op(Op::Cttz, &[b])));
-            tests.push((Op::Ule, a, op(Op::Ctlz, &[b])));
-        }
-        conditions.extend(tests.into_iter().map(|(predicate, a, b)| op(predicate, &[a, b])));
+        chosen.push(conditions.iter().rev().max_by_key(merit).filter(|best| merit(best) > 0)?);
     }
-    conditions
-}
-
-/// The fold's constant parts when its symbols have these values. The others are poison.
-fn constant_values(fold: &Fold, assignment: &[u64]) -> Option<Values> {
-    let (first, is_constant) = (fold.inputs.len() - 1 - assignment.len(), fold.constants());
-    let concrete = |(id, part): (usize, &Part)| match fold.input(id as u32) {
-        Some(Input::Symbol) => Part::constant(part.width, assignment[part.bits as usize - first]),
-        Some(_) if is_constant[id] => Part::constant(part.width, part.width.into()),
-        _ if is_constant[id] => *part,
-        _ => Part::new(Op::Argument, part.ty, part.width, &[]),
+    // A later guard may do the job of an earlier one too.
+    for position in (0..chosen.len()).rev() {
+        let others = [&chosen[..position], &chosen[position + 1..]].concat();
+        chosen = if bad_under(&others).is_empty() { others } else { chosen };
+    }
+    let passing: Vec<_> = good_under(&chosen).into_iter().map(|index| &template.trials[good[index]]).collect();
+    let is_free = |symbol: usize| {
+        let values = passing.iter().map(|trial| (trial.world, trial.symbols[symbol])).collect::<HashSet<_>>();
+        let in_one_world = |&(world, _): &(usize, u64)| values.iter().filter(|value| value.0 == world).count();
+        let differs_from = |other: usize| passing.iter().any(|trial| trial.symbols[symbol] != trial.symbols[other]);
+        values.iter().map(in_one_world).max() >= Some(LEAST_VALUES) && (0..symbol).all(differs_from)
     };
-    let (parts, mut values) = (fold.parts.iter().enumerate().map(concrete).collect::<Vec<_>>(), Values::new());
-    run(&parts, &mut values, |_| None)?;
-    values.iter().zip(is_constant).all(|(value, is_constant)| value.is_some() || !is_constant).then_some(values)
-}
-
-/// Whether the fold passes tests with these constants. Gives nothing if it never fires.
-fn holds(fold: &Fold, constants: &Values, rng: &mut Rng) -> Option<bool> {
-    let fixed = |(part, value): (&Part, &Option<u64>)| value.map_or(*part, |bits| Part::constant(part.width, bits));
-    let parts: Vec<Part> = fold.parts.iter().zip(constants).map(fixed).collect();
-    let variables: Vec<&Part> = parts.iter().filter(|part| part.op == Op::Argument).collect();
-    let (mut known, mut has_fired) = (numbers(&parts), false);
-    let (mut inputs, mut values, count) = (vec![None; fold.inputs.len()], Values::new(), known.len());
-    for _ in 0..SAMPLES {
-        known.truncate(count);
-        for variable in &variables {
-            known.push(draw(rng, variable.width, &known));
-            inputs[variable.bits as usize] = known.last().copied();
-        }
-        values.clear();
-        let is_defined = run(&parts, &mut values, |input| inputs[input]).is_some();
-        let Some(&Some(before)) = values.get(fold.left as usize) else { continue };
-        if is_defined && fold.guards.iter().any(|&guard| values[guard as usize] != Some(1)) {
-            continue;
-        }
-        if !is_defined || values[fold.right as usize] != Some(before) {
-            return Some(false);
-        }
-        has_fired = true;
-    }
-    has_fired.then_some(true)
-}
-
-/// The fold with guards that admit the symbols' `original` values and none at which a test fails, and how many of
-/// the values that were tried they admit.
-pub fn with_guards(mut fold: Fold, original: &[u64]) -> Option<(Fold, usize)> {
-    let bare = narrowed(&fold).filter(|_| !fold.is_pinned).unwrap_or_else(|| fold.clone());
-    let (mut tested, mut rng) = (bare.clone(), Rng::with_seed(1));
-    add_conditions(&mut tested);
-    let (mut conditions, own) = (add_conditions(&mut fold), constant_values(&fold, original)?);
-    conditions.retain(|&condition| own[condition as usize] == Some(1));
-    let widths: Vec<u32> = symbols(&bare).iter().map(|&id| bare.parts[id as usize].width).collect();
-    let (mut good, mut bad, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    for _ in 0..ASSIGNMENTS {
-        let mut assignment = Vec::new();
-        for (&width, &bits) in widths.iter().zip(original) {
-            assignment.push(if rng.u8(..6) == 0 { bits & mask(width) } else { draw(&mut rng, width, &assignment) });
-        }
-        let Some(constants) = constant_values(&tested, &assignment).filter(|_| seen.insert(assignment)) else {
-            continue;
-        };
-        match holds(&bare, &constants, &mut rng) {
-            Some(true) => good.push(constants),
-            Some(false) => bad.push(constants),
-            None => {}
-        }
-    }
-    for _ in 0..MAX_GUARDS {
-        let admitted = |all: &[Values], id: u32| all.iter().filter(|values| values[id as usize] == Some(1)).count();
-        let merit = |&id: &u32| admitted(&good, id).pow(2) * (bad.len() - admitted(&bad, id));
-        let Some(best) = conditions.iter().rev().copied().max_by_key(merit).filter(|best| merit(best) > 0) else {
-            break;
-        };
-        [&mut good, &mut bad].into_iter().for_each(|all| all.retain(|values| values[best as usize] == Some(1)));
-        fold.guards.push(best);
-    }
-    let varies =
-        |&id: &u32| good.iter().map(|values| values[id as usize]).collect::<HashSet<_>>().len() >= LEAST_VALUES;
-    (bad.is_empty() && !good.is_empty() && symbols(&bare).iter().all(varies)).then_some((fold, good.len()))
+    (chosen.len() <= MAX_GUARDS && (0..template.symbols.len()).all(is_free))
+        .then(|| (chosen.iter().map(|condition| condition.term).collect(), passing.len()))
 }

@@ -80,14 +80,15 @@ impl Hunt<'_> {
         let left = u64::from(wanted.trailing_zeros().wrapping_sub(own.trailing_zeros()));
         let right = u64::from(wanted.leading_zeros().wrapping_sub(own.leading_zeros()));
         let solved = [
-            (Op::Add, wanted.wrapping_sub(own)),
-            (Op::Xor, wanted ^ own),
-            (Op::Mul, factor),
+            (Op::Add, goal.shortest(wanted.wrapping_sub(own))),
+            (Op::Xor, goal.shortest(wanted ^ own)),
+            (Op::Mul, goal.shortest(factor)),
             (Op::Shl, left),
             (Op::LShr, right),
             (Op::UDiv, own.checked_div(wanted).unwrap_or(0)),
         ];
-        let reversed = [(Op::Sub, wanted.wrapping_add(own)), (Op::Shl, wanted.unbounded_shr(own.min(64) as u32))];
+        let reversed =
+            [(Op::Sub, goal.shortest(wanted.wrapping_add(own))), (Op::Shl, wanted.unbounded_shr(own.min(64) as u32))];
         let forwards = solved.iter().chain(evident).map(|&(op, bits)| (op, bits, false));
         for (op, bits, is_first) in forwards.chain(reversed.map(|(op, bits)| (op, bits, true))) {
             let (row, bits) = (self.bank.row(term), bits & mask(width));

@@ -7,6 +7,8 @@
 mod direct;
 mod inverse;
 
+use std::collections::BTreeSet;
+
 use super::bank::{Bank, Prices};
 use super::evaluate::{Values, mask, occurrences, plain, run, unchecked};
 use super::goal::{Goal, Wish};
@@ -174,6 +176,10 @@ impl Hunt<'_> {
         if cost >= self.bound || after[cut.root as usize] > 0 || parts.iter().enumerate().any(spreads_undef) {
             return;
         }
+        // Equal addresses are not enough: a pointer must also come from the same object.
+        if !bases(&parts, result).is_subset(&bases(&parts, cut.root)) {
+            return;
+        }
         let mut values = Values::new();
         for (position, sample) in self.samples.iter().enumerate() {
             self.bank.steps += parts.len() as u64;
@@ -231,6 +237,16 @@ impl Hunt<'_> {
         let pair = Part { ty: ty.checked(), width, ..test.map(|operand| self.copy(operand, parts, checked)) };
         let operands = [intern(parts, pair), intern(parts, Part::constant(32, (*test == part).into()))];
         intern(parts, Part::new(Op::ExtractValue, part.ty, part.width, &operands))
+    }
+}
+
+/// The inputs that a pointer may be derived from.
+fn bases(parts: &[Part], id: u32) -> BTreeSet<u32> {
+    match parts[id as usize] {
+        Part { ty, .. } if !ty.is_pointer() => BTreeSet::new(),
+        Part { op: Op::Gep, slots, .. } => bases(parts, slots[0]),
+        Part { op: Op::Select, slots, .. } => &bases(parts, slots[1]) | &bases(parts, slots[2]),
+        _ => BTreeSet::from([id]),
     }
 }
 
