@@ -69,7 +69,8 @@ impl Hash for Node {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let [a, b, c] = self.slots.map(|slot| usize::from(slot) as u64);
         state.write_u64(a << 32 | b);
-        state.write_u64(c << 32 | u64::from(self.flags.bits() ^ self.ty.width() << 16) << 8 | self.op as u64);
+        // Nodes that differ only in their flags or type are few.
+        state.write_u64(c << 8 | self.op as u64);
     }
 }
 

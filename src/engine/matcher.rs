@@ -138,14 +138,12 @@ impl<'a> Session<'a> {
 
     /// Adds each match of the rules that start from `root` at `subject` to `found`.
     pub fn find_matches(&self, root: Root, subject: &Subject, found: &mut Vec<Match<'a>>) {
-        let mut groups = self.groups(root, subject.reach).peekable();
-        if groups.peek().is_none() {
-            return;
-        }
         let scratch = &mut *self.scratch.borrow_mut();
         self.outline(subject.operands, &mut scratch.outline);
         scratch.candidates.clear();
-        groups.for_each(|group| group.candidates(&scratch.outline, |entry| scratch.candidates.push(entry)));
+        for group in self.groups(root, subject.reach) {
+            group.candidates(&scratch.outline, |entry| scratch.candidates.push(entry));
+        }
         let rules = &self.context.settings.rules;
         let Some(pattern) = scratch.candidates.first().and_then(|entry| rules.pattern(entry.id)) else { return };
         scratch.forms.clear();

@@ -12,14 +12,12 @@ const INSTRUCTIONS_PER_CHANGE: usize = 12;
 
 impl Context<'_> {
     pub fn size(&self, function: &Function) -> Size {
-        let counts = |&value: &crate::ir::Value| {
-            !matches!(function[value], crate::ir::Instruction { op: Op::Jump | Op::Removed, .. })
-                && !function[value].is_hint()
-        };
-        Size {
-            cost: self.settings.costs.function_cost(self.module, function),
-            instructions: function.instructions().filter(counts).count() as u64,
+        let mut size = Size::default();
+        for instruction in function.instructions().map(|value| &function[value]) {
+            size.cost += u64::from(self.settings.costs.instruction_cost(self.module, instruction));
+            size.instructions += u64::from(!matches!(instruction.op, Op::Jump | Op::Removed) && !instruction.is_hint());
         }
+        size
     }
 
     /// Reads a function and makes it one that LLVM 22 and its target accept. Also says whether that changed it.

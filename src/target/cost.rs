@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::ir::{Function, Instruction, Intrinsic, Module, Op, SymbolId, Type};
+use crate::ir::{Instruction, Intrinsic, Module, Op, SymbolId, Type};
 use crate::{Error, Source, Span};
 
 /// The highest cost in a table, which keeps sums from overflowing.
@@ -38,11 +38,6 @@ pub trait CostModel: Send + Sync {
             Some((_, Some(callee))) => self.callee_cost(module, callee),
             Some((_, None)) => self.call_cost(""),
         }
-    }
-
-    /// The cost of every instruction of a function, each counted once.
-    fn function_cost(&self, module: &Module, function: &Function) -> u64 {
-        function.instructions().map(|value| u64::from(self.instruction_cost(module, &function[value]))).sum()
     }
 }
 

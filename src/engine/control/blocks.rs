@@ -2,7 +2,7 @@
 
 use super::flow::{Blocks, Flow, Values};
 use super::prune::decided_target;
-use crate::ir::{BlockId, Constant, Op, Value};
+use crate::ir::{BlockId, Constant, Marks, Op, Type, Value};
 
 /// How many of a block's phis are looked at. The walk gets to the rest.
 const MAX_PHIS: usize = 32;
@@ -53,12 +53,20 @@ impl Flow<'_> {
         true
     }
 
+    /// Whether a block has a convergence token, which no other convergent call may come before in its block.
+    fn sets_convergence(&self, block: BlockId) -> bool {
+        let is_token = |value: Value| self.function[value].op == Op::Call && self.function[value].ty == Type::TOKEN;
+        self.context.module.symbol(self.function.symbol).attributes.marks.contains(Marks::CONVERGENT)
+            && self.body(block).any(is_token)
+    }
+
     /// Appends to a block the one that only it jumps to.
     pub fn absorb_successor(&mut self, block: BlockId) -> bool {
         let Some(next) = self.jump_target(block).filter(|&next| self.is_only_reached_from(next, block)) else {
             return false;
         };
-        if !self.function.successors(next).iter().all(|&target| self.is_editable(target)) {
+        if !self.function.successors(next).iter().all(|&target| self.is_editable(target)) || self.sets_convergence(next)
+        {
             return false;
         }
         for phi in self.phis(next) {

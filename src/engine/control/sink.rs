@@ -58,6 +58,8 @@ impl Flow<'_> {
         let is_last = index + 1 == instruction.operands.len();
         match instruction.op {
             _ if function[instruction.operands[index]].ty == Type::TOKEN => false,
+            // The landing pad of a `callbr` must name it directly.
+            Op::Call if any(&|operand| operand.op == Op::OpaqueExit) => false,
             Op::Call => instruction.call().is_some_and(|call| {
                 !instruction.is_hint()
                     && !call.arguments[index - 1].intersects(Marks::FIXED)

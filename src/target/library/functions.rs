@@ -61,6 +61,7 @@ const ISO: Platforms = ALL.difference(Platforms::GPU);
 const POSIX: Platforms = ISO.difference(Platforms::WINDOWS.union(Platforms::WINDOWS_X86));
 const GNU: Platforms = POSIX.difference(Platforms::APPLE);
 const UNIX: Platforms = Platforms::LINUX.union(Platforms::FREEBSD);
+const EXTENDED: Platforms = UNIX.union(Platforms::APPLE).union(Platforms::EMSCRIPTEN);
 const FLOAT_MATH: Platforms = ALL.difference(Platforms::WINDOWS_X86);
 const LONG_MATH: Platforms = FLOAT_MATH.difference(Platforms::WINDOWS);
 
@@ -139,8 +140,8 @@ static FUNCTIONS: &[CFunction] = &[
     c(Long,     "labs",     &[Long],     Pure, ALL),
     c(LongLong, "llabs",    &[LongLong], Pure, ALL),
     c(Int,      "ffs",      &[Int],      Pure, POSIX),
-    c(Int,      "ffsl",     &[Long],     Pure, POSIX),
-    c(Int,      "ffsll",    &[LongLong], Pure, POSIX),
+    c(Int,      "ffsl",     &[Long],     Pure, EXTENDED),
+    c(Int,      "ffsll",    &[LongLong], Pure, EXTENDED),
     c(Int,      "fls",      &[Int],      Pure, Platforms::FREEBSD),
     c(Int,      "flsl",     &[Long],     Pure, Platforms::FREEBSD),
     c(Int,      "flsll",    &[LongLong], Pure, Platforms::FREEBSD),
