@@ -163,13 +163,12 @@ impl Session<'_> {
         }
         self.phi_facts.entry(phi).and_modify(|known| *known = known.union(facts)).or_insert(facts);
         // A constant condition lets control flow be threaded. Other constants would only have to be put in a register.
-        if self.function[phi].ty == Type::BOOL
-            && !self.is_dormant(phi)
-            && let Some(constant) = self.known_node(input).and_then(|id| self.known_constant(id))
-        {
+        let Some(id) = self.known_node(input).filter(|_| !self.is_dormant(phi)) else { return };
+        let constant = if self.function[phi].ty == Type::BOOL { self.known_constant(id) } else { None };
+        if let Some(known) = constant.or_else(|| self.known_arm(id)) {
             for index in 0..self.function[phi].targets.len() {
                 if self.function[phi].targets[index] == from {
-                    self.set_operand(phi, index, constant);
+                    self.set_operand(phi, index, known);
                 }
             }
         }

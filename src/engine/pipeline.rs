@@ -8,7 +8,7 @@ use crate::ir::{Edit, Function, Marks, Op, SymbolId};
 use crate::target::bpf;
 
 /// Another pass is made only if the last one changed about one instruction in so many. Below that it would find next to nothing.
-const INSTRUCTIONS_PER_CHANGE: usize = 12;
+const INSTRUCTIONS_PER_CHANGE: usize = 15;
 
 impl Context<'_> {
     pub fn size(&self, function: &Function) -> Size {

@@ -36,7 +36,7 @@ impl<'a> Session<'a> {
             return local;
         }
         if reach == Reach::All && !is_done {
-            self.venture_below(root, VENTURED_DEPTH);
+            self.venture_below(root, if self.is_small { VENTURED_DEPTH } else { VENTURED_DEPTH / 2 });
         }
         let first_new = self.graph.len();
         self.apply_rules(root, true, reach, &mut local);
@@ -77,9 +77,12 @@ impl<'a> Session<'a> {
     /// Explores the nodes from `next` on, breadth first. Operands come before their users, so those see their forms.
     fn explore_new_nodes(&mut self, mut next: usize, reach: Reach) {
         let budget = &self.context.settings.budget;
-        let (start, allowance) =
-            (next, self.fuel.min(budget.nodes_per_instruction / if self.is_small { 1 } else { 3 }));
-        let depth = if self.is_greedy() { 1 } else { budget.depth };
+        // In real code, a second sideways step in a row finds a tenth of what the same time finds in another pass.
+        let (nodes, depth, reach) = match self.is_small {
+            true => (budget.nodes_per_instruction, budget.depth, reach),
+            false => (budget.nodes_per_instruction / 3, budget.depth.div_ceil(2), Reach::Direct),
+        };
+        let (start, allowance, depth) = (next, self.fuel.min(nodes), if self.is_greedy() { 1 } else { depth });
         for _ in 0..depth {
             let generation_end = self.graph.len();
             while next < generation_end && self.graph.len() - start < allowance {

@@ -6,11 +6,12 @@
 use egg::Id;
 use smallvec::SmallVec;
 
+use super::graph::Node;
 use super::rewrite::LocalEdges;
 use super::scope::Mark;
 use super::session::Session;
 use crate::facts::Facts;
-use crate::ir::{BlockId, Constant, Instruction, Intrinsic, Marks, Op, Value};
+use crate::ir::{BlockId, Constant, Flags, Instruction, Intrinsic, Marks, Op, Value};
 use crate::rules::Reach;
 
 /// How many rewrites in a row one instruction takes during the walk.
@@ -108,13 +109,37 @@ impl Session<'_> {
         if self.graph.is_constant(id) || !self.may_rewrite() {
             return None;
         }
+        self.rewrite_here(id, |session, form| {
+            session.graph.node(form).value().filter(|_| session.graph.is_constant(form))
+        })
+    }
+
+    /// The arm that a rule makes of a select whose condition is known here.
+    pub fn known_arm(&mut self, id: Id) -> Option<Value> {
+        let [condition, yes, no] = self.decided_select(id)?;
+        let outcome = self.known_constant(condition)?;
+        let operands = [self.node_of(outcome), yes, no];
+        let decided = self.graph.add(Node::new(Op::Select, Flags::empty(), self.graph.node(id).ty, &operands));
+        self.rewrite_here(decided, |session, form| session.available(form).filter(|_| form == yes || form == no))
+    }
+
+    /// The operands of a node, if it is a select on a condition that a branch has decided.
+    fn decided_select(&self, id: Id) -> Option<[Id; 3]> {
+        let node = Some(self.graph.node(id)).filter(|node| node.op == Op::Select)?;
+        self.scope.get(node.operands()[0])?.constant()?;
+        node.operands().try_into().ok().filter(|_| self.may_rewrite() && !self.context.module.is_bpf())
+    }
+
+    /// Applies the direct rules to a node under the present facts, and takes the first form that `value_of` accepts.
+    fn rewrite_here(&mut self, id: Id, value_of: impl Fn(&Self, Id) -> Option<Value>) -> Option<Value> {
         let mut local = LocalEdges::new();
         self.apply_rules(id, true, Reach::Direct, &mut local);
-        let edge = *local.iter().chain(self.graph.edges(id)).find(|edge| self.graph.is_constant(edge.to))?;
+        let (edge, value) =
+            local.iter().chain(self.graph.edges(id)).find_map(|&edge| Some((edge, value_of(self, edge.to)?)))?;
         self.progress.rewrites += 1;
         edge.rule.into_iter().for_each(|rule| self.count(rule, |counts| counts.uses += 1));
         self.trace_links(&[(id, edge.to, edge.rule)]);
-        self.graph.node(edge.to).value()
+        Some(value)
     }
 
     /// A value that is computed anyway, and that a branch has shown a node to equal.
@@ -124,9 +149,12 @@ impl Session<'_> {
             .filter(|&value| !self.is_dormant(value) && !self.context.module.is_bpf())
     }
 
-    /// Replaces the integer operands that are constant here, or equal to an older value. Equal pointers are not interchangeable.
+    /// Replaces the operands that are constant here, equal to an older value, or one arm of a select.
+    /// Equal pointers are not interchangeable.
     fn use_known_operands(&mut self, value: Value) {
-        let is_scoped = |&operand: &Value| self.known_node(operand).is_some_and(|id| self.scope.get(id).is_some());
+        let is_scoped = |&operand: &Value| {
+            self.known_node(operand).is_some_and(|id| self.scope.get(id).is_some() || self.decided_select(id).is_some())
+        };
         let Some(first) = self.function[value].operands.iter().position(is_scoped) else { return };
         for index in first..self.function[value].operands.len() {
             let (instruction, operand) = (&self.function[value], self.function[value].operands[index]);
@@ -136,11 +164,10 @@ impl Session<'_> {
                 }) || instruction.op == Op::Return
                     && self.function[operand].call().is_some_and(|call| call.marks.contains(Marks::MUSTTAIL))
             };
-            if let Some(id) = self.known_node(operand).filter(|&id| self.scope.get(id).is_some())
-                && self.function[operand].ty.is_int()
-                && !is_fixed()
-                && let Some(known) = self.known_constant(id).or_else(|| self.equal_value(id))
-            {
+            let Some(id) = self.known_node(operand).filter(|_| !is_fixed()) else { continue };
+            let is_known_integer = self.scope.get(id).is_some() && self.function[operand].ty.is_int();
+            let known = is_known_integer.then(|| self.known_constant(id).or_else(|| self.equal_value(id))).flatten();
+            if let Some(known) = known.or_else(|| self.known_arm(id)) {
                 self.set_operand(value, index, known);
             }
         }
@@ -158,7 +185,8 @@ impl Session<'_> {
                     self.known_constant(id).unwrap_or_else(|| self.share(earlier, self.function[value].flags));
                 return self.replace(value, Some(replacement));
             }
-            let local = self.explore(id, sees_scope, self.reach(value));
+            let reach = self.reach(value);
+            let local = self.explore(id, sees_scope, reach);
             let is_open = (self.graph.has_edges(id) || !local.is_empty())
                 && earlier_forms.len() < REWRITES_IN_A_ROW
                 && !earlier_forms.contains(&id);
@@ -181,6 +209,7 @@ impl Session<'_> {
                 let id = session.lower(new);
                 session.scope.derive(&session.graph, id);
                 session.explore_anywhere(id);
+                session.weigh(new);
                 session.settle(new, id);
             });
             if !self.function[value].op.is_pure() {
@@ -191,26 +220,28 @@ impl Session<'_> {
     }
 
     /// Sideways rules cost far more time than direct ones, and can pay only where there is something to free.
-    fn reach(&self, value: Value) -> Reach {
+    fn reach(&mut self, value: Value) -> Reach {
         let needed = if self.is_small { 0 } else { self.context.settings.budget.sideways_from };
-        if self.fuel > 0 && self.private_arithmetic(value) >= needed { Reach::All } else { Reach::Direct }
+        if self.weigh(value) >= needed && self.fuel > 0 { Reach::All } else { Reach::Direct }
     }
 
-    /// How much arithmetic a pure instruction alone needs, itself included.
-    fn private_arithmetic(&self, value: Value) -> u32 {
+    /// Notes how much arithmetic a pure instruction alone needs, itself included.
+    fn weigh(&mut self, value: Value) -> u32 {
         let Instruction { op, operands, .. } = &self.function[value];
         let own = if *op == Op::Gep { 0 } else { operands.len().min(2) as u32 };
         // The steps of one address are one instruction.
         let operands = operands.iter().skip(usize::from(*op == Op::Gep && self.function[operands[0]].op == Op::Gep));
         let private = operands.filter(|&&operand| self.placement.uses(operand) == 1);
-        private.filter_map(|operand| self.arithmetic.get(operand.index())).fold(own, |sum, &more| sum + u32::from(more))
-    }
-
-    fn settle(&mut self, value: Value, id: Id) {
+        let below = private.filter_map(|operand| self.arithmetic.get(operand.index()));
+        let total = below.fold(own, |sum, &more| sum + u32::from(more));
         if self.arithmetic.len() <= value.index() {
             self.arithmetic.resize(value.index() + 16, 0);
         }
-        self.arithmetic[value.index()] = self.private_arithmetic(value).try_into().unwrap_or(u8::MAX);
+        self.arithmetic[value.index()] = total.try_into().unwrap_or(u8::MAX);
+        total
+    }
+
+    fn settle(&mut self, value: Value, id: Id) {
         self.set_node(value, id);
         self.placement.place(id, value);
     }

@@ -121,7 +121,10 @@ impl Flow<'_> {
             // The result of an invoke needs an edge of its own to exist on.
             let is_plain = matches!(last.op, Op::Jump | Op::Branch | Op::Switch)
                 || last.op == Op::Invoke && self.uses(self.function.terminator(from)) == 0;
-            is_plain && last.targets.len() <= 1024 && self.can_link(from, next, &self.inputs_through(from, block, next))
+            is_plain
+                && last.targets.len() <= 1024
+                && !self.would_close_other_loop(from, next)
+                && self.can_link(from, next, &self.inputs_through(from, block, next))
         };
         if !predecessors.iter().all(can_skip) {
             return false;

@@ -262,6 +262,11 @@ impl<'a> Flow<'a> {
         node.is_some_and(|node| module.metadata(node).iter().any(is_property))
     }
 
+    /// Whether a new edge would make what `from` says of its own loop, such as `mustprogress`, cover another one.
+    pub fn would_close_other_loop(&self, from: BlockId, to: BlockId) -> bool {
+        self.is_header(to) && self.closes_loop(from)
+    }
+
     /// Removes an instruction whose result is not used.
     pub fn remove(&mut self, value: Value) {
         self.function[value].operands.clone().into_iter().for_each(|operand| self.add_uses(operand, -1));

@@ -103,7 +103,8 @@ impl Flow<'_> {
         let decided = |from: BlockId| {
             let target = self.outcome(block, condition, from)?;
             let is_plain = matches!(self.terminator(from).op, Op::Jump | Op::Branch | Op::Switch);
-            (is_plain && target != block && self.is_editable(target)).then_some((from, target))
+            (is_plain && target != block && self.is_editable(target) && !self.would_close_other_loop(from, target))
+                .then_some((from, target))
         };
         let edges: SmallVec<_> = predecessors.into_iter().filter_map(decided).collect();
         (!edges.is_empty()).then_some(Candidate { block, edges, far_uses: Vec::new() })
