@@ -4,6 +4,7 @@ mod attributes;
 mod body;
 mod call;
 mod constants;
+mod index;
 mod instruction;
 mod lexer;
 mod parser;

@@ -4,9 +4,9 @@ use smallvec::SmallVec;
 
 use super::Result;
 use super::attributes::Position;
+use super::index::Outline;
 use super::lexer::{Token, name_key};
 use super::parser::Parser;
-use super::top_level::Outline;
 use crate::Span;
 use crate::ir::{Attributes, Initializer, Linkage, Marks, Module, Name, Signature, Symbol, SymbolKind};
 

@@ -7,204 +7,25 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::Result;
-use super::attributes::Position;
-use super::lexer::{Token, closing_brace, lex, name_key, token_start};
+use super::index::{Index, Outline};
+use super::lexer::{Token, lex, name_key};
 use super::parser::{MAX_NESTING, Parser};
-use crate::ir::metadata::{MetadataId, MetadataTable};
-use crate::ir::module::StringAttributes;
-use crate::ir::{Attributes, Compound, DataLayout, Module, Symbol, SymbolId, Type};
+use crate::ir::metadata::MetadataTable;
+use crate::ir::{Compound, Module, Symbol, SymbolId, Type};
 use crate::{Error, Source, Span};
 
 /// Fewer symbols than this are not worth handing to another thread.
 const SYMBOLS_PER_TASK: usize = 256;
-
-/// Where a symbol is defined or declared.
-pub struct Outline {
-    pub name: Span,
-    pub whole: Span,
-    pub body: Option<Span>,
-}
-
-/// What the first pass finds.
-#[derive(Default)]
-struct Index {
-    triple: String,
-    layout: DataLayout,
-    /// The name of each type, and what follows `type`.
-    types: Vec<(Span, Span)>,
-    symbols: Vec<Outline>,
-    attribute_groups: HashMap<u32, (Attributes, StringAttributes)>,
-    nodes: Vec<(MetadataId, Span)>,
-    named_nodes: Vec<Span>,
-    /// The highest number that a node refers to.
-    last_reference: Option<MetadataId>,
-    module_flags: Vec<MetadataId>,
-    use_lists: Vec<Span>,
-}
-
-impl Parser<'_> {
-    /// Passes the rest of a definition, and shows `visit` each token before it is passed. That may pass it instead.
-    #[inline]
-    fn skip_definition_with(&mut self, mut visit: impl FnMut(&mut Self, Span, Token) -> Result<bool>) -> Result<()> {
-        loop {
-            let (token, end) = lex(self.bytes(), self.position());
-            let span = Span::new(self.position(), end);
-            let starts_another = match token {
-                Token::End => true,
-                Token::Word => match self.slice(span) {
-                    "define" | "declare" | "attributes" | "source_filename" | "module" => true,
-                    "uselistorder" | "uselistorder_bb" => true,
-                    word => word == "target" && self.peek() == Token::Word,
-                },
-                Token::Global
-                | Token::Local
-                | Token::Comdat
-                | Token::MetadataId
-                | Token::MetadataName
-                | Token::Summary => self.bytes().get(token_start(self.bytes(), end)) == Some(&b'='),
-                _ => false,
-            };
-            match token {
-                _ if starts_another => return Ok(()),
-                _ if visit(self, span, token)? => {}
-                _ if token.opens() || token.closes() || token == Token::Invalid => self.skip()?,
-                _ => drop(self.pass(end)),
-            }
-        }
-    }
-
-    /// Passes the rest of a definition, and returns it whole.
-    fn skip_definition(&mut self, start: Span) -> Result<Span> {
-        self.skip_definition_with(|_, _, _| Ok(false)).map(|()| self.since(start))
-    }
-
-    /// Passes a function after its first word. Its body is the last pair of braces: earlier ones are types or data.
-    fn outline_function(&mut self, start: Span) -> Result<Outline> {
-        let defined = self.slice(start) == "define";
-        let (mut name, mut body) = (None, None);
-        self.skip_definition_with(|parser, span, token| {
-            name = name.or((token == Token::Global).then_some(span));
-            let is_braced = token == Token::OpenBrace && defined;
-            if is_braced {
-                let end = closing_brace(parser.bytes(), span.end as usize).ok_or_else(|| parser.unclosed_body())?;
-                body = Some(parser.pass(end));
-            }
-            Ok(is_braced)
-        })?;
-        let name = name.ok_or_else(|| self.error(start, "this function has no name"))?;
-        if defined && body.is_none() {
-            return Err(self.error(name, "this definition has no body"));
-        }
-        Ok(Outline { name, whole: self.since(start), body })
-    }
-
-    fn unclosed_body(&mut self) -> Error {
-        while !matches!(self.token(), Token::End | Token::Invalid) && !matches!(self.word(), "define" | "declare") {
-            self.advance();
-        }
-        self.expected("the rest of the function and its `}`")
-    }
-
-    /// Passes what follows `!N` or `!name`, and shows `visit` each number that it refers to.
-    #[inline]
-    fn skip_metadata(&mut self, mut visit: impl FnMut(MetadataId)) -> Result<Span> {
-        self.expect(Token::Equals)?;
-        let start = self.here();
-        self.metadata_node(|id, _| visit(id))?;
-        Ok(self.since(start))
-    }
-
-    fn index_definition(&mut self, index: &mut Index) -> Result<()> {
-        if let [b'!', b'0'..=b'9'] = self.ahead() {
-            let id = self.numbered(b'!', Token::MetadataId)?;
-            let node = self.skip_metadata(|id| index.last_reference = index.last_reference.max(Some(id)))?;
-            index.nodes.push((id, node));
-            return Ok(());
-        }
-        let (token, end) = lex(self.bytes(), self.position());
-        let (before, start) = (self.clone(), self.pass(end));
-        match (token, self.slice(start)) {
-            (_, "define" | "declare") => index.symbols.push(self.outline_function(start)?),
-            (Token::Global, _) => {
-                index.symbols.push(Outline { name: start, whole: self.skip_definition(start)?, body: None });
-            }
-            (Token::Local, _) => {
-                self.expect(Token::Equals)?;
-                self.expect_word("type")?;
-                let definition = self.skip_definition(self.here())?;
-                if definition.end < definition.start {
-                    return Err(self.expected("a type"));
-                }
-                index.types.push((start, definition));
-            }
-            (Token::MetadataName, name) => {
-                let node = self.skip_metadata(|id| {
-                    index.last_reference = index.last_reference.max(Some(id));
-                    index.module_flags.extend((name == "!llvm.module.flags").then_some(id));
-                })?;
-                index.named_nodes.push(node);
-            }
-            (_, "attributes") => {
-                let id = self.numbered(b'#', Token::AttributeGroup)?;
-                self.expect(Token::Equals)?;
-                self.expect(Token::OpenBrace)?;
-                let (mut attributes, mut strings) = (Attributes::default(), Vec::new());
-                self.add_attributes(Position::Function, &mut attributes, Some(&mut strings))?;
-                self.expect(Token::CloseBrace)?;
-                index.attribute_groups.insert(id, (attributes, strings.pop().unwrap_or_default()));
-            }
-            (_, "target") => {
-                let is_triple = self.eat_word("triple");
-                if !is_triple {
-                    self.expect_word("datalayout")?;
-                }
-                self.expect(Token::Equals)?;
-                let value = self.string()?;
-                match is_triple {
-                    true => index.triple = value,
-                    false => {
-                        index.layout = DataLayout::parse(&value).map_err(|cause| self.error(self.previous, cause))?
-                    }
-                }
-            }
-            (_, "source_filename") => {
-                self.expect(Token::Equals)?;
-                self.expect(Token::String)?;
-            }
-            (_, "module") => {
-                self.expect_word("asm")?;
-                self.expect(Token::String)?;
-            }
-            (_, "uselistorder" | "uselistorder_bb") => {
-                index.use_lists.push(self.skip_definition(start)?);
-            }
-            (Token::Comdat, _) => {
-                self.expect(Token::Equals)?;
-                self.expect_word("comdat")?;
-                self.expect(Token::Word)?;
-            }
-            (Token::Summary, _) => {
-                self.skip_definition(start)?;
-            }
-            _ => return Err(before.expected("a definition in LLVM IR")),
-        }
-        Ok(())
-    }
-}
 
 impl Module {
     /// Reads and checks the top level of a module. Bodies are checked by [`Module::read_function`].
     pub fn read(source: Source) -> Result<Module> {
         let mut module = Module::empty();
         module.source = source;
-        let mut index = Index::default();
-        let mut parser = Parser::new(&module, module.whole_text());
-        while parser.position() < parser.bytes().len() {
-            parser.index_definition(&mut index)?;
-        }
-        module.triple = index.triple;
-        module.layout = index.layout;
-        module.attribute_groups = index.attribute_groups;
+        let index = Index::of(&module)?;
+        module.triple = index.triple.unwrap_or_default();
+        module.layout = index.layout.unwrap_or_default();
+        module.attribute_groups = index.attribute_groups.into_iter().collect();
         module.use_lists = index.use_lists;
         module.metadata = MetadataTable::new(index.nodes, index.module_flags)
             .map_err(|(id, node)| module.source.error(node, format!("!{id} is defined twice")))?;
