@@ -62,9 +62,14 @@ fn no_prefix_of_a_module_makes_the_reader_panic() {
 
 #[test]
 fn limits_are_named() {
-    let deep = format!("@g = external global {}i8{}", "[1 x ".repeat(300), "]".repeat(300));
+    let nest = |open: &str, inmost: &str, close: &str| open.repeat(300) + inmost + &close.repeat(300);
+    let deep_array = format!("@g = external global {}", nest("[1 x ", "i8", "]"));
+    let deep_struct = format!("@g = external global {}", nest("{ ", "i8", " }"));
+    let deep_sum = format!("@g = global i8 {}", nest("add (i8 ", "1", ", i8 1)"));
     for (text, cause) in [
-        (deep.as_str(), "nested more than 256 deep"),
+        (deep_array.as_str(), "nested more than 256 deep"),
+        (deep_struct.as_str(), "nested more than 256 deep"),
+        (deep_sum.as_str(), "nested more than 256 deep"),
         ("%a = type { %b }\n%b = type { %a }", "contains itself"),
         ("@g = external global <70000 x i8>", "from 1 to 65535 lanes"),
         ("@g = global i32 mul (i32 ptrtoint (ptr @g to i32), i32 3)", "LLVM 22 has dropped"),
@@ -149,4 +154,16 @@ fn a_cost_table_is_read_or_refused_line_by_line() {
         lines_of(&CostTable::read(&Source::new("a.costs", "mul 1.5\nadd 1\nputs 3\n4")).unwrap_err()),
         [1, 3, 4]
     );
+}
+
+#[test]
+fn text_that_only_looks_like_a_definition_does_not_mislead_the_threads() {
+    let decoys = "\ndefine i8 @decoy() {\n!0 = oops".repeat(20_000);
+    let function = |name: &str| format!("define i8 @{name}(i8 %x) {{\n %y = add i8 %x, 0\n ret i8 %y\n}}\n");
+    let text = format!("{}/*{decoys}*/\n{}module asm \"{decoys}\"\n{}", function("a"), function("b"), function("c"));
+    let on = |threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let output = on(4).install(|| optimized(&text));
+    assert_eq!(output.matches("ret i8 %x").count(), 3);
+    assert!(output == on(1).install(|| optimized(&text)));
+    assert_eq!(lines_of(&on(4).install(|| refusal(&format!("{text}oops")))), [text.lines().count() + 1]);
 }

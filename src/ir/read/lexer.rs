@@ -78,7 +78,7 @@ fn is_blank(byte: u8) -> bool {
 }
 
 /// Where the next token from `at` on starts.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn token_start(text: &[u8], at: usize) -> usize {
     match text.get(at..at + 2) {
         Some(&[b' ', next]) if !is_blank(next) => at + 1,
@@ -131,7 +131,8 @@ pub fn lex(text: &[u8], at: usize) -> (Token, usize) {
 }
 
 /// The end of the token at `at`, if it is `wanted`. Where that is a constant, this is far quicker than [`lex`].
-#[inline(always)]
+// Without optimization each inlined copy has stack space of its own, and deep nesting would overflow the stack.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn end_of(text: &[u8], at: usize, wanted: Token) -> Option<usize> {
     let first = text.get(at).copied().unwrap_or(0);
     let single = |byte| (first == byte).then_some(at + 1);

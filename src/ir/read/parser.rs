@@ -124,7 +124,7 @@ impl<'m> Parser<'m> {
         end_of(self.bytes(), self.position(), token).map(|end| self.pass(end)).is_some()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn at_word(&self, word: &str) -> bool {
         match self.bytes().get(self.position()..self.position() + word.len() + 1) {
             Some([spelt @ .., next]) => spelt == word.as_bytes() && (!joins(*next) || self.is_word(word)),

@@ -39,7 +39,7 @@ impl Parser<'_> {
     }
 
     /// Any type. A typed pointer is read as `ptr`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ty(&mut self) -> Result<Type> {
         let Some((ty, length)) = self.common_type() else { return self.rare_type() };
         self.pass(self.position() + length);
