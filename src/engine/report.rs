@@ -16,6 +16,8 @@ pub enum Stage {
     Rewrite,
     /// Choosing forms and placing them.
     Extract,
+    /// Searching for what no rule finds.
+    Search,
     /// Writing the text.
     Write,
 }

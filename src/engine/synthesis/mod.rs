@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 pub use cut::{Cut, Part};
 use cut::{Site, Users};
 
-use super::report::Stopwatch;
+use super::report::{Stage, Stopwatch};
 use super::scope::Mark;
 use super::session::{Context, Progress, Session};
 use super::settings::{Budget, Effort, Settings};
@@ -51,8 +51,12 @@ struct Round {
 impl Context<'_> {
     /// Makes rounds of replacements in a function that has just been swept, and lets the rules tidy up after each.
     pub fn search(&self, function: &mut Function, uses: &mut Vec<u32>, progress: &mut Progress, watch: &mut Stopwatch) {
+        // A search knows nothing of the shapes that the BPF verifier needs.
+        let Some(synthesizer) = self.settings.synthesizer.as_deref().filter(|_| !self.module.is_bpf()) else { return };
         for _ in 0..ROUNDS {
-            if !self.synthesize(function, uses, progress) {
+            let changed = self.synthesize(synthesizer, function, uses, progress);
+            watch.lap(Stage::Search, &mut progress.report);
+            if !changed {
                 return;
             }
             // The rules have had their large budget on all but a few instructions already.
@@ -64,11 +68,13 @@ impl Context<'_> {
     }
 
     /// Makes one round of replacements. Returns whether there was any.
-    fn synthesize(&self, function: &mut Function, uses: &[u32], progress: &mut Progress) -> bool {
-        // A search knows nothing of the shapes that the BPF verifier needs.
-        let Some(synthesizer) = self.settings.synthesizer.as_ref().filter(|_| !self.module.is_bpf()) else {
-            return false;
-        };
+    fn synthesize(
+        &self,
+        synthesizer: &dyn Synthesizer,
+        function: &mut Function,
+        uses: &[u32],
+        progress: &mut Progress,
+    ) -> bool {
         let sites = Session::new(self, function, uses.to_vec(), progress).sites();
         let rivals = sites.len().saturating_mul(self.module.definitions().count());
         let mut round = Round::default();
