@@ -88,7 +88,9 @@ class Bench:
                 folder = Path(run("rustc", "--print", "target-libdir").strip())
                 runtime = [next(folder.glob("libstd-*.so")), f"-Wl,-rpath,{folder}"]
             program, profile = self.scratch / "program", self.scratch / "profile"
-            run("clang++-22", self.compiled(module), *runtime, "-lm", "-o", program)
+            # llc drops the body of an `available_externally` function, and some of those exist only to be inlined.
+            run("opt-22", "-passes=always-inline", module, "-o", inlined := self.scratch / "inlined.bc")
+            run("clang++-22", self.compiled(inlined), *runtime, "-lm", "-o", program)
             run("valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={profile}", program)
             return int(re.findall(r"^totals: (\d+)", profile.read_text(), re.M)[0])
 
