@@ -78,3 +78,41 @@ define i8 @escaped_slot_across_call() {
   %r = load i8, ptr %slot
   ret i8 %r
 }
+
+declare i32 @llvm.callbr.landingpad.i32(i32)
+
+; Each landing pad names its own callbr, so the two may not become one call on a phi.
+define i32 @two_asm_gotos(i1 %c) {
+entry:
+  br i1 %c, label %left, label %right
+left:
+  %a = callbr i32 asm "", "=r,!i"() to label %out [label %left.pad]
+right:
+  %b = callbr i32 asm "", "=r,!i"() to label %out [label %right.pad]
+left.pad:
+  %x = call i32 @llvm.callbr.landingpad.i32(i32 %a)
+  br label %join
+right.pad:
+  %y = call i32 @llvm.callbr.landingpad.i32(i32 %b)
+  br label %join
+join:
+  %r = phi i32 [ %x, %left.pad ], [ %y, %right.pad ]
+  ret i32 %r
+out:
+  ret i32 0
+}
+
+declare token @llvm.experimental.convergence.entry()
+declare token @llvm.experimental.convergence.loop()
+declare void @together() convergent
+
+; The loop token must come before every other convergent call of its block, so the blocks may not merge.
+define void @convergence_token() convergent {
+entry:
+  %outer = call token @llvm.experimental.convergence.entry()
+  br label %next
+next:
+  %inner = call token @llvm.experimental.convergence.loop() [ "convergencectrl"(token %outer) ]
+  call void @together() [ "convergencectrl"(token %inner) ]
+  ret void
+}
