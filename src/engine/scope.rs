@@ -217,6 +217,11 @@ impl Scope {
             (Op::Add, &[a, b]) if number(b).is_some() => {
                 self.learn(graph, a, transfer(Op::Sub, Flags::empty(), node.ty, &[*facts, *graph.facts(b)]), depth);
             }
+            (Op::Shl | Op::LShr | Op::AShr, &[a, b]) => {
+                let Some(amount) = number(b).filter(|&amount| amount < blank.width.into()) else { return };
+                let back = |bits: u64| if node.op == Op::Shl { bits >> amount } else { bits << amount };
+                self.learn(graph, a, bits(back(facts.zeros), back(facts.ones)), depth);
+            }
             (Op::ZExt | Op::SExt, _) => {
                 let lossless = if node.op == Op::ZExt { Flags::NUW } else { Flags::NSW };
                 self.learn(graph, first, transfer(Op::Trunc, lossless, graph.node(first).ty, &[*facts]), depth);

@@ -55,3 +55,16 @@ define i32 @salvaged_record(i32 %x) !dbg !4 {
 !4 = distinct !DISubprogram(name: "salvaged_record", file: !1, type: !3, spFlags: DISPFlagDefinition, unit: !0)
 !5 = !DILocalVariable(name: "v", scope: !4)
 !6 = !DILocation(line: 1, scope: !4)
+
+define i32 @bits_through_a_shift(i32 %x, ptr %p) {
+entry:
+  %high = lshr i32 %x, 4
+  %is.five = icmp eq i32 %high, 5
+  br i1 %is.five, label %five, label %other
+five:
+  %masked = and i32 %x, 240
+  store i32 %masked, ptr %p
+  br label %other
+other:
+  ret i32 %high
+}
