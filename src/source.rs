@@ -39,7 +39,7 @@ impl Span {
 
 /// The text of a module, rule file or cost table, with the name that messages call it by.
 ///
-/// A byte-order mark is dropped and CRLF becomes LF, so how a file was saved never matters.
+/// A byte-order mark is dropped and every line ends in LF, so how a file was saved never matters.
 #[derive(Clone, Debug)]
 pub struct Source {
     name: String,
@@ -54,7 +54,8 @@ impl Source {
             text.remove(0);
         }
         if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-            text = text.replace("\r\n", "\n");
+            // Where lines end in LF, a lone CR can only be a byte of a string.
+            text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
         }
         Source { name: name.into(), text }
     }

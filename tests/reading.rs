@@ -90,10 +90,10 @@ fn other_kinds_of_file_are_named() {
 fn how_a_file_was_saved_does_not_matter() {
     for path in modules("reading/valid") {
         let text = read_to_string(path).unwrap();
-        assert_eq!(
-            optimized(&format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"))),
-            optimized(text.trim_end())
-        );
+        for ending in ["\r\n", "\r"] {
+            let saved = format!("\u{feff}{}", text.trim_end().replace('\n', ending));
+            assert_eq!(optimized(&saved), optimized(text.trim_end()));
+        }
     }
 }
 
