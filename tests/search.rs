@@ -5,7 +5,7 @@ mod support;
 use eggfold::ir::Module;
 use eggfold::prove::{Options, Solver, Verdict, verify_modules};
 use eggfold::search::{Discovery, Superoptimizer, rule_file};
-use eggfold::{CostTable, Optimizer, RuleSet, Source};
+use eggfold::{Budget, CostTable, Effort, Optimizer, RuleSet, Source};
 use support::{folder_with, run};
 
 const REMAINDERS: &str = "define i8 @f(i8 %x) {\n  %a = urem i8 %x, 60\n  %b = urem i8 %a, 12\n  ret i8 %b\n}\n";
@@ -96,6 +96,18 @@ fn nothing_is_discovered_that_the_rules_do() {
     let discovery = Discovery::new(Optimizer::new(rules), Superoptimizer::new(None));
     discovery.search(&module(REMAINDERS)).unwrap();
     assert!(discovery.rules().is_empty());
+}
+
+#[test]
+fn sharing_a_twin_is_no_rule() {
+    let body = "%a = mul nsw i4 %x, %y; store i4 %a, ptr %p; %r = mul i4 %x, %y";
+    let input = module(&function("i4", "i4 %x, i4 %y, ptr %p", body));
+    let unshared = Optimizer::new(RuleSet::empty()).with_budget(Budget { passes: 0, ..Budget::of(Effort::Default) });
+    let searching = unshared.clone().with_synthesizer(Superoptimizer::new(None));
+    assert_eq!(searching.optimize_module(&input).unwrap().text.matches("mul").count(), 1);
+    let discovery = Discovery::new(unshared, Superoptimizer::new(None));
+    discovery.search(&input).unwrap();
+    assert_eq!(rule_file(&discovery.rules()), rule_file(&[]));
 }
 
 #[test]

@@ -103,7 +103,7 @@ impl Discovery {
         let Recorder { search, findings } = &*self.recorder;
         let findings = std::mem::take(&mut *findings.lock().unwrap_or_else(PoisonError::into_inner));
         let rule_for = |finding: Finding| {
-            let general = generalize(&finding.fold, search);
+            let general = generalize(&finding.fold, search).filter(|(fold, ..)| !fold.changes_nothing());
             (search.progress)();
             general.map(|(fold, example, verdict)| (fold.text(), found_rule(&fold, &example, verdict, &finding)))
         };

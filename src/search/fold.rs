@@ -136,6 +136,12 @@ impl Fold {
         text
     }
 
+    /// Whether both sides are spelt alike, as when the search has only found a twin that was computed already.
+    pub fn changes_nothing(&self) -> bool {
+        let mut writer = Writer::new(self, true);
+        writer.term(self.left) == writer.term(self.right)
+    }
+
     /// The two sides alone, as trees.
     pub fn example(&self) -> String {
         let mut writer = Writer::new(self, false);
