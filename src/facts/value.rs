@@ -150,7 +150,7 @@ impl Facts {
     }
 
     /// The one value that fits, as a constant of type `ty`. The only pointer that is ever known is null.
-    pub fn to_constant(&self, ty: Type) -> Option<Constant> {
+    pub fn to_constant(self, ty: Type) -> Option<Constant> {
         let bits = self.constant()?;
         if ty.is_int() {
             Some(Constant::Bits(Int::new(self.width, bits)))

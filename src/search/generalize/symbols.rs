@@ -28,6 +28,14 @@ const PROPOSALS: usize = 5;
 const UNARY: [Op; 3] = [Op::Cttz, Op::CtPop, Op::Ctlz];
 const BINARY: [Op; 10] = [Op::Add, Op::Sub, Op::Shl, Op::LShr, Op::Or, Op::And, Op::Xor, Op::Mul, Op::UDiv, Op::AShr];
 
+/// The lower, the more general and readable a form is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    fixed_constants: usize,
+    weight: isize,
+    reach: Reverse<usize>,
+}
+
 /// A term's values in the first trials.
 type Probe = [Option<u64>; PROBES];
 
@@ -187,8 +195,8 @@ impl Template {
         fillings
     }
 
-    /// The forms with these symbols that pass all tests, each with its rank: the lower, the more general and readable.
-    fn forms(&mut self, symbols: &[Hole]) -> Vec<((usize, isize, Reverse<usize>), Fold)> {
+    /// The forms with these symbols that pass all tests.
+    fn forms(&mut self, symbols: &[Hole]) -> Vec<(Rank, Fold)> {
         self.choose_symbols(symbols);
         let (fillings, trials) = (self.fillings(symbols), self.trials.len());
         let fillings = self.best_of(fillings, trials.min(PROBES), FILLINGS[1]);
@@ -197,7 +205,8 @@ impl Template {
             let (guards, reach) = guards(self, &filling)?;
             let size: usize = filling.iter().map(|&term| self.size(term)).sum();
             let weight = (size + 2 * guards.len()) as isize - 3 * symbols.len() as isize;
-            Some(((self.fixed_count(&filling), weight, Reverse(reach)), self.filled(&filling, &guards)))
+            let rank = Rank { fixed_constants: self.fixed_count(&filling), weight, reach: Reverse(reach) };
+            Some((rank, self.filled(&filling, &guards)))
         };
         let mut forms: Vec<_> = fillings.into_iter().filter_map(form).filter(|form| form.1.rules().is_some()).collect();
         forms.sort_by_key(|form| form.0);
@@ -222,9 +231,9 @@ pub fn forms(fold: &Fold, is_pinned: bool) -> Vec<Fold> {
     let mut subsets: Vec<u32> = (u32::from(is_pinned)..1 << candidates.len()).filter(is_first_choice).collect();
     subsets.retain(|set| set.count_ones() as usize <= MAX_SYMBOLS);
     subsets.sort_by_key(|set| Reverse(set.count_ones()));
-    let mut ranked: Vec<((usize, _, _), Fold)> = Vec::new();
+    let mut ranked: Vec<(Rank, Fold)> = Vec::new();
     for alike in subsets.chunk_by(|a, b| a.count_ones() == b.count_ones()) {
-        if ranked.iter().filter(|form| form.0.0 == 0).count() >= PROPOSALS {
+        if ranked.iter().filter(|form| form.0.fixed_constants == 0).count() >= PROPOSALS {
             break;
         }
         for set in alike {
