@@ -114,22 +114,28 @@ impl Session<'_> {
     }
 
     /// A value that computes a node here, perhaps with other flags.
+    #[inline]
     fn existing(&self, id: Id) -> Option<Value> {
-        self.available(id).or_else(|| {
-            let node = self.graph.node(id);
-            if self.placement.twins.is_empty() || node.value().is_some() {
-                return None;
-            }
-            let operands: SmallVec<[Value; 3]> =
-                node.operands().iter().map(|&operand| self.available(operand)).collect::<Option<_>>()?;
-            self.dominating(*self.placement.twins.get(&twin_key(node.op, node.ty, &operands))?)
-        })
+        self.available(id).or_else(|| if self.placement.twins.is_empty() { None } else { self.existing_twin(id) })
+    }
+
+    #[inline(never)]
+    fn existing_twin(&self, id: Id) -> Option<Value> {
+        let node = Some(self.graph.node(id)).filter(|node| node.value().is_none())?;
+        let operands: SmallVec<[Value; 3]> =
+            node.operands().iter().map(|&operand| self.available(operand)).collect::<Option<_>>()?;
+        self.dominating(*self.placement.twins.get(&twin_key(node.op, node.ty, &operands))?)
     }
 
     /// What using a value costs, leaving out those in `counted`.
+    #[inline(always)]
     fn waking_cost(&self, value: Value, counted: &mut SmallVec<[Value; 16]>) -> u32 {
         let value = self.function.resolve(value);
-        if !self.is_dormant(value) || counted.contains(&value) {
+        if self.is_dormant(value) { self.dormant_cost(value, counted) } else { 0 }
+    }
+
+    fn dormant_cost(&self, value: Value, counted: &mut SmallVec<[Value; 16]>) -> u32 {
+        if counted.contains(&value) {
             return 0;
         }
         if counted.len() > FREED_LIMIT {

@@ -17,14 +17,10 @@ impl Context<'_> {
     pub fn evaluates(&self) -> bool {
         let rules = &self.settings.rules;
         let operands = Outline::of_leaves([Head::of_constant(&Constant::Zero); 2]);
-        let mut evaluates = false;
-        rules.groups(Root::Op(Op::Add), Reach::Direct, false).for_each(|group| {
-            group.candidates(&operands, |entry| {
-                evaluates |=
-                    rules.rule(entry.id).is_some_and(|rule| matches!(rule[rule.right].kind, TermKind::Evaluate));
-            });
-        });
-        evaluates
+        let known = &mut *self.candidates.borrow_mut();
+        let mut candidates = known.of(self, Root::Op(Op::Add), Reach::Direct, &operands).iter();
+        candidates
+            .any(|entry| rules.rule(entry.id).is_some_and(|rule| matches!(rule[rule.right].kind, TermKind::Evaluate)))
     }
 
     /// Folds the constant expressions among a function's operands. Returns whether any changed.

@@ -22,7 +22,7 @@ pub struct Node {
     /// The type of the result.
     pub ty: Type,
     arity: u8,
-    /// How many of the operands are children for egg. Constants join no class, so those at the end are not.
+    /// How many of the operands are children for egg. Those that can join no other class need not be.
     children: u8,
     /// A leaf keeps its value in the first slot, and in the second what tells it from earlier leaves of that value.
     slots: [Id; 3],
@@ -230,16 +230,19 @@ pub struct Graph {
     /// Each edge, and the next of the same node.
     edges: Vec<(Edge, Option<u32>)>,
     has_new_equalities: bool,
+    /// Whether any two nodes may turn out to be equal. It must not change once there are nodes.
+    pub(super) may_merge: bool,
     /// Whether an object may lie at null, so that `inbounds` says nothing about it.
     pub(super) null_is_valid: bool,
 }
 
 impl Graph {
-    pub(super) fn new(nodes: usize, null_is_valid: bool) -> Graph {
+    pub(super) fn new(nodes: usize, null_is_valid: bool, may_merge: bool) -> Graph {
         Graph {
             infos: Vec::with_capacity(nodes),
             edges: Vec::with_capacity(nodes / 4),
             null_is_valid,
+            may_merge,
             ..Graph::default()
         }
     }
@@ -290,10 +293,13 @@ impl Graph {
     }
 
     /// One operand order for each commutative node: constants last, and otherwise the older first.
+    #[inline(always)]
     fn normalized(&self, node: Node) -> Node {
         let key = |id: Id| u64::from(self.is_constant(id)) << 32 | usize::from(id) as u64;
-        let is_reversed = node.arity > 1 && key(node.slots[0]) > key(node.slots[1]);
-        let node = if is_reversed { node.swapped().unwrap_or(node) } else { node };
+        let node = node.swapped().filter(|_| key(node.slots[0]) > key(node.slots[1])).unwrap_or(node);
+        if !self.may_merge {
+            return node;
+        }
         let last_variable = node.operands().iter().rposition(|&operand| !self.is_constant(operand));
         Node { children: last_variable.map_or(0, |index| index as u8 + 1), ..node }
     }

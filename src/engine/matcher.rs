@@ -11,8 +11,7 @@ use crate::facts::{Facts, Orders, flags_that_hold};
 use crate::ir::{Flags, FloatFormat, Op, Shape, Type, Value};
 use crate::rules::primitives::string_at;
 use crate::rules::{
-    Entry, Literal, Outline, Pattern, Reach, Root, Rule, Step, Term, TermId, TermKind, Test, TypeId, Typing,
-    VariableKind,
+    Entry, Literal, Pattern, Reach, Root, Rule, Step, Term, TermId, TermKind, Test, TypeId, Typing, VariableKind,
 };
 use crate::target::library::CFunction;
 
@@ -92,8 +91,6 @@ pub struct Scratch {
     /// The forms of the nodes in `listed`, each with whether it is equal to its node. Many rules look at the same few.
     forms: Vec<(Id, bool)>,
     listed: Vec<(Id, Range<usize>)>,
-    pub outline: Outline,
-    candidates: Vec<Entry>,
 }
 
 /// One attempt to match one rule, by backtracking over the forms of each operand.
@@ -137,15 +134,19 @@ impl<'a> Session<'a> {
     }
 
     /// Adds each match of the rules that start from `root` at `subject` to `found`.
+    #[inline]
     pub fn find_matches(&self, root: Root, subject: &Subject, found: &mut Vec<Match<'a>>) {
-        let scratch = &mut *self.scratch.borrow_mut();
-        self.outline(subject.operands, &mut scratch.outline);
-        scratch.candidates.clear();
-        for group in self.groups(root, subject.reach) {
-            group.candidates(&scratch.outline, |entry| scratch.candidates.push(entry));
+        let known = &mut *self.context.candidates.borrow_mut();
+        let candidates = self.candidates(root, subject.reach, subject.operands, known);
+        if !candidates.is_empty() {
+            self.try_rules(candidates, subject, found);
         }
-        let rules = &self.context.settings.rules;
-        let Some(pattern) = scratch.candidates.first().and_then(|entry| rules.pattern(entry.id)) else { return };
+    }
+
+    #[inline(never)]
+    fn try_rules(&self, candidates: &[Entry], subject: &Subject, found: &mut Vec<Match<'a>>) {
+        let (scratch, rules) = (&mut *self.context.scratch.borrow_mut(), &self.context.settings.rules);
+        let Some(pattern) = candidates.first().and_then(|entry| rules.pattern(entry.id)) else { return };
         scratch.forms.clear();
         scratch.listed.clear();
         let (nodes, types) = (std::mem::take(&mut scratch.nodes), std::mem::take(&mut scratch.types));
@@ -159,8 +160,7 @@ impl<'a> Session<'a> {
             sees_scope: subject.sees_scope,
         };
         let mut attempt = Attempt { session: self, state, scratch, found, matches_left: 0, steps_left: 0 };
-        for index in 0..attempt.scratch.candidates.len() {
-            let Entry { id, swapped } = attempt.scratch.candidates[index];
+        for &Entry { id, swapped } in candidates {
             rules.pattern(id).into_iter().for_each(|pattern| attempt.start(pattern, subject, swapped));
         }
         (attempt.scratch.nodes, attempt.scratch.types) = (attempt.state.nodes, attempt.state.types);
@@ -226,7 +226,7 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     /// Checks that an operator has the flags that the term demands, or could have them.
-    #[inline]
+    #[inline(always)]
     fn with_flags(&self, term: TermId, op: Op, flags: Flags, id: Id, mut grounds: Grounds) -> Option<Grounds> {
         let demanded = match self.state.pattern.rule[term].kind {
             TermKind::Op { flags, .. } | TermKind::Call { flags, .. } => flags,
@@ -249,6 +249,7 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     /// Checks that the facts show flags to hold which a node lacks.
+    #[inline(never)]
     fn with_proved_flags(&self, op: Op, lacking: Flags, id: Id, grounds: Grounds) -> Option<Grounds> {
         let Session { graph, scope, .. } = self.session;
         let node = graph.node(id);

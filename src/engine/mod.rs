@@ -2,6 +2,7 @@
 
 mod addresses;
 mod bans;
+mod candidates;
 mod choose;
 mod constants;
 mod control;
@@ -14,7 +15,6 @@ mod implication;
 mod matcher;
 mod memory;
 mod optimizer;
-mod outlines;
 mod phi_folding;
 mod phis;
 mod pipeline;

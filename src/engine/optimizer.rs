@@ -1,5 +1,6 @@
 //! Optimizing a whole module.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -144,13 +145,13 @@ impl Optimizer {
         out: impl FnMut(&str) -> Result<(), Error> + Send,
     ) -> Result<Report, Error> {
         let settings = self.settings.for_module(module);
-        let context = Context::new(module, &settings);
-        let selected = self.selected(module)?;
-        let mut edits = constants::initializer_edits(module, || selected.is_empty() && context.evaluates())?;
+        let context = || Context::new(module, &settings);
+        let (selected, evaluates) = (self.selected(module)?, LazyCell::new(|| context().evaluates()));
+        let mut edits = constants::initializer_edits(module, || selected.is_empty() && *evaluates)?;
         if module.is_bpf() {
             edits.extend(bpf::global_edits(module));
         }
-        let process = |batch: &[SymbolId]| {
+        let process = |context: &Context, batch: &[SymbolId]| {
             let (mut edits, mut report) = (Vec::new(), Report::default());
             for &symbol in batch {
                 let (edit, figures) = context.process(symbol, selected.is_empty() || selected.contains(&symbol))?;
@@ -161,7 +162,7 @@ impl Optimizer {
         };
         let (mut splicer, mut report) = (Splicer::new(module, edits, out), Report::default());
         let definitions: Vec<SymbolId> = module.definitions().collect();
-        map_in_order(batches(module, &definitions), process, |(edits, figures)| {
+        map_in_order(batches(module, &definitions), context, process, |(edits, figures)| {
             let mut watch = Stopwatch::start(self.settings.statistics);
             edits.into_iter().try_for_each(|edit| splicer.push(edit))?;
             report.merge(figures);
@@ -217,10 +218,11 @@ fn batches<'d>(module: &Module, definitions: &'d [SymbolId]) -> impl Iterator<It
 
 /// Does `work` on the items in parallel, and shows the results to `take` in their order, as soon as may be.
 ///
-/// The error that is returned is always the first in that order.
-fn map_in_order<I: Send, T: Send>(
+/// Each thread works with its own `state`. The error that is returned is always the first in that order.
+fn map_in_order<I: Send, S, T: Send>(
     items: impl Iterator<Item = I> + Send,
-    work: impl Fn(I) -> Result<T, Error> + Sync,
+    state: impl Fn() -> S + Sync,
+    work: impl Fn(&S, I) -> Result<T, Error> + Sync,
     mut take: impl FnMut(T) -> Result<(), Error> + Send,
 ) -> Result<(), Error> {
     let results = Mutex::new(BTreeMap::new());
@@ -236,11 +238,12 @@ fn map_in_order<I: Send, T: Send>(
         outcome.is_ok()
     });
     // A thread that finds another one taking results goes on with its work.
-    items.enumerate().par_bridge().all(|(index, item)| {
-        let result = work(item);
+    let goes_on = items.enumerate().par_bridge().map_init(&state, |state, (index, item)| {
+        let result = work(state, item);
         results().insert(index, result);
         take_due.try_lock().map_or(true, |mut take_due| take_due())
     });
+    goes_on.all(std::convert::identity);
     take_due.into_inner().unwrap_or_else(PoisonError::into_inner)();
     outcome
 }

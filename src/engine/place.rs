@@ -54,6 +54,7 @@ impl Placement {
         &mut self.uses[value.index()]
     }
 
+    #[inline(always)]
     pub fn place(&mut self, id: Id, value: Value) {
         if self.values.len() <= usize::from(id) {
             self.values.resize(usize::from(id) + 64, None);
@@ -84,6 +85,7 @@ pub fn twin_key(op: Op, ty: Type, operands: &[Value]) -> TwinKey {
 
 impl Session<'_> {
     /// A value, if it is still there and dominates the instruction that is being visited.
+    #[inline(always)]
     pub fn dominating(&self, value: Value) -> Option<Value> {
         let value = self.function.resolve(value);
         let instruction = &self.function[value];
@@ -94,6 +96,7 @@ impl Session<'_> {
     }
 
     /// The value that has a node's result here, if there is one.
+    #[inline(always)]
     pub fn available(&self, id: Id) -> Option<Value> {
         match self.graph.node(id).value() {
             // No rule brings in a leaf that its left side did not use, so the leaves of any form dominate.
@@ -102,6 +105,7 @@ impl Session<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn is_dormant(&self, value: Value) -> bool {
         self.placement.uses(value) == 0 && self.function[value].is_removable()
     }

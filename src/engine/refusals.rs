@@ -4,8 +4,8 @@
 //! keeps all bits of an unknown value. Nearly all are answered no. Forgetting an answer only costs time, so results do
 //! not depend on which functions, or threads, came before.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::matcher::Match;
 use super::session::Session;
@@ -18,21 +18,21 @@ const SLOTS: usize = 1 << 13;
 pub struct Question(u64);
 
 /// The latest questions of one module that were answered no.
-pub struct Refusals(Box<[AtomicU64]>);
+pub struct Refusals(Box<[Cell<u64>]>);
 
 impl Default for Refusals {
     fn default() -> Refusals {
-        Refusals(std::iter::repeat_with(AtomicU64::default).take(SLOTS).collect())
+        Refusals(vec![Cell::new(0); SLOTS].into())
     }
 }
 
 impl Refusals {
     pub fn contains(&self, question: Question) -> bool {
-        self.0[question.0 as usize % SLOTS].load(Ordering::Relaxed) == question.0
+        self.0[question.0 as usize % SLOTS].get() == question.0
     }
 
     pub fn insert(&self, question: Question) {
-        self.0[question.0 as usize % SLOTS].store(question.0, Ordering::Relaxed);
+        self.0[question.0 as usize % SLOTS].set(question.0);
     }
 }
 

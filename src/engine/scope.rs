@@ -35,6 +35,7 @@ impl Scope {
         Mark(self.entries.len(), self.earlier_orders.len())
     }
 
+    #[inline(always)]
     pub fn undo(&mut self, Mark(entries, orders): Mark) {
         for (id, _, earlier) in self.entries.drain(entries..).rev() {
             self.newest[usize::from(id)] = earlier;
@@ -55,6 +56,7 @@ impl Scope {
         *self.get(id).unwrap_or_else(|| graph.facts(id))
     }
 
+    #[inline(always)]
     fn set(&mut self, id: Id, facts: Facts) {
         if self.newest.len() <= usize::from(id) {
             self.newest.resize(usize::from(id) + 64, 0);

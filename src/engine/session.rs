@@ -6,6 +6,7 @@ use egg::Id;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
+use super::candidates::Candidates;
 use super::graph::{Edge, Graph, Node};
 use super::matcher::Scratch;
 use super::memory::KnownMemory;
@@ -13,26 +14,35 @@ use super::place::Placement;
 use super::refusals::Refusals;
 use super::report::{Report, RuleCounts, StopReason};
 use super::scope::Scope;
-use super::settings::{Effort, Engine, Settings};
+use super::settings::{Engine, Settings};
 use crate::facts::{Definedness, Facts};
 use crate::ir::{
     AttachmentKind, BlockId, Cfg, Constant, Detail, Dominators, Function, Linkage, Marks, Module, Op, Type, Value,
 };
-use crate::rules::{Group, Head, Reach, Root};
+use crate::rules::Head;
 use crate::semantics::Environment;
 use crate::target::library::Library;
 
-/// What all functions of a module share.
+/// What the functions of a module share. Each thread has its own, and no result depends on what that has seen.
 pub struct Context<'a> {
     pub module: &'a Module,
     pub settings: &'a Settings,
     pub library: Library,
+    pub candidates: RefCell<Candidates>,
     pub refusals: Refusals,
+    pub scratch: RefCell<Scratch>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(module: &'a Module, settings: &'a Settings) -> Context<'a> {
-        Context { module, settings, library: Library::new(module), refusals: Refusals::default() }
+        Context {
+            module,
+            settings,
+            library: Library::new(module),
+            candidates: RefCell::default(),
+            refusals: Refusals::default(),
+            scratch: RefCell::default(),
+        }
     }
 
     pub fn cost(&self, function: &Function, value: Value) -> u32 {
@@ -85,7 +95,6 @@ pub struct Session<'a> {
     pub has_plain_pointers: bool,
     /// Whether the function is so small that every rule is tried everywhere.
     pub is_small: bool,
-    pub scratch: RefCell<Scratch>,
     pub scope: Scope,
     /// What would hold if a condition did. It is empty between guards.
     pub hypothesis: RefCell<Scope>,
@@ -127,10 +136,9 @@ impl<'a> Session<'a> {
             reached: vec![false; function.block_count()],
             decided: vec![None; function.block_count()],
             block: BlockId::ENTRY,
-            graph: Graph::new(size + size / 4 + 8, null_is_valid),
+            graph: Graph::new(size + size / 4 + 8, null_is_valid, context.settings.rules.has_equalities()),
             has_plain_pointers: !null_is_valid && context.module.layout.is_integral(Type::PTR),
             is_small: size <= budget.small_function,
-            scratch: RefCell::default(),
             scope: Scope::default(),
             hypothesis: RefCell::default(),
             memory: KnownMemory::new(function),
@@ -157,11 +165,6 @@ impl<'a> Session<'a> {
 
     pub fn is_greedy(&self) -> bool {
         self.context.settings.engine == Engine::Greedy
-    }
-
-    pub fn groups(&self, root: Root, reach: Reach) -> impl Iterator<Item = &'a Group> + Clone + use<'a> {
-        let settings = self.context.settings;
-        settings.rules.groups(root, reach, settings.effort == Effort::Max)
     }
 
     pub fn count(&mut self, rule: u32, update: impl FnOnce(&mut RuleCounts)) {

@@ -107,6 +107,7 @@ impl Draft<'_> {
         control::prune(&mut self.function);
         let uses = self.function.sweep();
         let mut session = Session::new(&walking, &mut self.function, uses, &mut self.progress);
+        session.graph.may_merge = self.settings.rules.has_equalities();
         session.walk();
         session.context = &context;
         let mut egraph = EGraph { session, extractor: None };

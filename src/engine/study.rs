@@ -54,12 +54,11 @@ impl Optimizer {
     /// ```
     pub fn study(&self, module: &Module, interest: Interest) -> Result<Vec<Study>, Error> {
         let settings = Settings { statistics: true, ..self.settings.for_module(module) };
-        let context = Context::new(module, &settings);
         let asked = if let Interest::Rule(name) = interest { Some(self.members(name)?) } else { None };
         let selected = self.selected(module)?;
         let symbols: Vec<SymbolId> =
             module.definitions().filter(|symbol| selected.is_empty() || selected.contains(symbol)).collect();
-        let study = |&symbol: &SymbolId| {
+        let study = |context: &mut Context, &symbol: &SymbolId| {
             let mut progress = Progress::default();
             if interest != Interest::Figures {
                 let (function, _) = context.prepare(symbol, &mut Stopwatch::start(false), &mut Report::default())?;
@@ -85,7 +84,7 @@ impl Optimizer {
             })
         };
         // Collecting first keeps the order of the text, so the error that is reported is always the first.
-        symbols.par_iter().map(study).collect::<Vec<_>>().into_iter().collect()
+        symbols.par_iter().map_init(|| Context::new(module, &settings), study).collect::<Vec<_>>().into_iter().collect()
     }
 
     /// The ids of the rules with a name.

@@ -55,6 +55,7 @@ impl Session<'_> {
     }
 
     /// Whether an edge may be taken, as far as the walk knows by now.
+    #[inline(always)]
     pub fn is_live(&self, from: BlockId, to: BlockId) -> bool {
         let is_ahead = self.dominators.position(from) >= self.dominators.position(self.block);
         let may_run = if is_ahead { self.dominators.is_reachable(from) } else { self.reached[from.index()] };
@@ -124,6 +125,7 @@ impl Session<'_> {
     }
 
     /// The operands of a node, if it is a select on a condition that a branch has decided.
+    #[inline(always)]
     fn decided_select(&self, id: Id) -> Option<[Id; 3]> {
         let node = Some(self.graph.node(id)).filter(|node| node.op == Op::Select)?;
         self.scope.get(node.operands()[0])?.constant()?;
@@ -220,12 +222,14 @@ impl Session<'_> {
     }
 
     /// Sideways rules cost far more time than direct ones, and can pay only where there is something to free.
+    #[inline(always)]
     fn reach(&mut self, value: Value) -> Reach {
         let needed = if self.is_small { 0 } else { self.context.settings.budget.sideways_from };
         if self.weigh(value) >= needed && self.fuel > 0 { Reach::All } else { Reach::Direct }
     }
 
     /// Notes how much arithmetic a pure instruction alone needs, itself included.
+    #[inline(always)]
     fn weigh(&mut self, value: Value) -> u32 {
         let Instruction { op, operands, .. } = &self.function[value];
         let own = if *op == Op::Gep { 0 } else { operands.len().min(2) as u32 };
@@ -241,6 +245,7 @@ impl Session<'_> {
         total
     }
 
+    #[inline(always)]
     fn settle(&mut self, value: Value, id: Id) {
         self.set_node(value, id);
         self.placement.place(id, value);

@@ -7,6 +7,12 @@ use super::function::Run;
 use super::{Attachment, AttachmentKind, Block, BlockId, Constant, Detail, Flags, Function, Instruction, Int, Module};
 use super::{Op, Type, Value};
 
+#[inline(always)]
+fn add_constant(values: &mut Vec<Instruction>, ty: Type, constant: Constant) -> Value {
+    values.push(Instruction::new(Op::Constant, ty, &[]).with_detail(Detail::Constant(constant)));
+    Value(values.len() as u32 - 1)
+}
+
 impl Function {
     /// Adds a value that is in no block's list yet.
     pub fn add(&mut self, instruction: Instruction) -> Value {
@@ -30,15 +36,23 @@ impl Function {
 
     /// The one value that stands for a constant.
     pub fn constant(&mut self, ty: Type, constant: Constant) -> Value {
-        let values = &mut self.values;
-        let mut add = |constant: Constant| {
-            values.push(Instruction::new(Op::Constant, ty, &[]).with_detail(Detail::Constant(constant)));
-            Value(values.len() as u32 - 1)
-        };
-        match constant.bits().and_then(Int::to_u64) {
-            Some(number) => *self.numbers.entry((ty, number)).or_insert_with(|| add(constant)),
-            None => *self.constants.entry((ty, constant)).or_insert_with_key(|key| add(key.1.clone())),
+        if let Some(number) = constant.bits().and_then(Int::to_u64) {
+            return self.number(ty, number);
         }
+        let values = &mut self.values;
+        *self.constants.entry((ty, constant)).or_insert_with_key(|key| add_constant(values, ty, key.1.clone()))
+    }
+
+    #[inline(always)]
+    fn number(&mut self, ty: Type, bits: u64) -> Value {
+        self.numbers.get(&(ty, bits)).copied().unwrap_or_else(|| self.add_number(ty, bits))
+    }
+
+    #[inline(never)]
+    fn add_number(&mut self, ty: Type, bits: u64) -> Value {
+        let value = add_constant(&mut self.values, ty, Constant::Bits(Int::new(ty.width(), bits)));
+        self.numbers.insert((ty, bits), value);
+        value
     }
 
     /// The value that stands for a constant, if the function has one.
@@ -51,7 +65,10 @@ impl Function {
 
     /// A constant integer, or a splat of it.
     pub fn int(&mut self, ty: Type, value: i64) -> Value {
-        self.constant(ty, Constant::Bits(Int::from_i64(ty.width(), value)))
+        match ty.width() {
+            width @ 1..=64 => self.number(ty, value as u64 & u64::MAX >> (64 - width)),
+            width => self.constant(ty, Constant::Bits(Int::from_i64(width, value))),
+        }
     }
 
     /// What stands for `value` now.
@@ -105,6 +122,7 @@ impl Function {
         debug_assert!(self.resolve(replacement) != value && self[value].ty == self[replacement].ty);
         self.remove(value);
         self[value].operands.push(replacement);
+        self.stubs.push(value);
     }
 
     /// Computes `value` in another way. It keeps its place, name and debug location.
@@ -134,8 +152,6 @@ impl Function {
         let instruction = &mut self[invoke];
         instruction.op = Op::Call;
         instruction.span.end = instruction.call().map_or(instruction.span.end, |call| call.text_end);
-        instruction.holes =
-            instruction.holes.map(|holes| Run { end: holes.end - instruction.targets.len() as u32, ..holes });
         instruction.targets.clear();
     }
 
@@ -200,89 +216,19 @@ impl Function {
     pub fn same_text(&self, module: &Module, a: Value, b: Value) -> bool {
         let pieces = |value: Value| {
             let instruction = &self[value];
-            let holes = instruction.holes.unwrap_or_default().of(&self.holes);
+            let holes = self.holes(instruction).unwrap_or_default();
             let starts = std::iter::once(instruction.span.start).chain(holes.iter().map(|hole| hole.end));
             let ends = holes.iter().map(|hole| hole.start).chain([instruction.span.end]);
             starts.zip(ends).map(|(start, end)| &module.source.text()[start as usize..end as usize])
         };
         match (self[a].holes, self[b].holes) {
-            (Some(_), Some(_)) => pieces(a).eq(pieces(b)),
+            (Some(_), Some(_)) => a == b || pieces(a).eq(pieces(b)),
             (None, None) => match (&self[a].detail, &self[b].detail) {
-                (Detail::Atomic(a, first), Detail::Atomic(b, second)) => (a, first) == (b, second),
+                (Detail::Atomic(a), Detail::Atomic(b)) => a == b,
                 (Detail::Call(a), Detail::Call(b)) => (a.aligns, a.marks) == (b.aligns, b.marks),
                 _ => true,
             },
             _ => false,
         }
-    }
-
-    /// Drops replaced and dead instructions and deleted blocks, resolves every operand, and counts each value's uses.
-    ///
-    /// Dead instructions keep their operands, so that debug records can be told in terms of those.
-    pub fn sweep(&mut self) -> Vec<u32> {
-        let blocks = &self.blocks;
-        self.order.retain(|block| !blocks[block.index()].instructions.is_empty());
-        let mut uses = vec![0u32; self.values.len()];
-        let mut is_dead = vec![false; self.values.len()];
-        let (mut revived, mut thinned) = (Vec::new(), Vec::with_capacity(self.order.len()));
-        // Backwards, most users come before what they use. The rest find it marked dead, and revive it.
-        for position in (0..self.order.len()).rev() {
-            let block = self.order[position];
-            let instructions = std::mem::take(&mut self[block].instructions);
-            let mut has_dead = !self.records.is_empty();
-            for &value in instructions.iter().rev() {
-                if uses[value.index()] == 0 && (self[value].op == Op::Removed || self[value].is_removable()) {
-                    (is_dead[value.index()], has_dead) = (true, true);
-                    continue;
-                }
-                let mut next = Some(value);
-                while let Some(user) = next {
-                    let mut has_stubs = false;
-                    for &operand in self[user].operands.as_slice() {
-                        let resolved = self.resolve(operand);
-                        has_stubs |= resolved != operand;
-                        uses[resolved.index()] += 1;
-                        if is_dead[resolved.index()] {
-                            is_dead[resolved.index()] = false;
-                            revived.push(resolved);
-                        }
-                    }
-                    if has_stubs {
-                        self.forward_operands(user);
-                    }
-                    next = revived.pop();
-                }
-            }
-            self[block].instructions = instructions;
-            thinned.extend(has_dead.then_some(block));
-        }
-        for block in thinned {
-            let mut instructions = std::mem::take(&mut self[block].instructions);
-            if self.records.is_empty() {
-                instructions.retain(|value| !is_dead[value.index()]);
-            } else {
-                self.retain_with_records(&mut instructions, &is_dead);
-            }
-            self[block].instructions = instructions;
-        }
-        uses
-    }
-
-    /// Hands the debug records of each dropped instruction on to the next one that stays and is no phi.
-    fn retain_with_records(&mut self, instructions: &mut Vec<Value>, is_dead: &[bool]) {
-        let mut waiting: Option<(u32, u32)> = None;
-        instructions.retain(|&value| {
-            waiting = match (waiting, self[value].records.take()) {
-                (Some((first, last)), Some((next, end))) => {
-                    self.records[last as usize].next = Some(next);
-                    Some((first, end))
-                }
-                (earlier, own) => earlier.or(own),
-            };
-            if !is_dead[value.index()] && !matches!(self[value].op, Op::Phi | Op::Pad) {
-                self[value].records = waiting.take();
-            }
-            !is_dead[value.index()]
-        });
     }
 }

@@ -1,5 +1,6 @@
 //! A function body as data.
 
+use std::num::NonZeroU32;
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashMap;
@@ -109,11 +110,25 @@ pub enum Detail {
     /// The alignment in bytes of a load or store, or zero for the type's own.
     Align(u64),
     /// An atomic load or store that is new: its alignment in bytes, and its scope and ordering as they are spelt.
-    Atomic(u64, Box<str>),
+    Atomic(Box<(u64, String)>),
     /// The source element type of a `getelementptr`.
     Element(Type),
     /// What an `alloca` holds, and its alignment in bytes or zero.
     Slot(Type, u64),
+}
+
+/// A position in one of the function's side tables. An `Option` of it takes no more room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Row(NonZeroU32);
+
+impl Row {
+    pub(super) fn new(index: usize) -> Row {
+        Row(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
 }
 
 /// A stretch of one of the function's side tables.
@@ -136,7 +151,7 @@ impl Run {
 
 /// A value and how it is computed.
 #[derive(Clone, Debug)]
-// In this order, what the passes read lies in one cache line.
+// In this order it fills two cache lines, and what most passes read lies in the first.
 #[repr(C)]
 pub struct Instruction {
     /// The operator.
@@ -147,6 +162,8 @@ pub struct Instruction {
     pub ty: Type,
     /// The block that holds it. Arguments and constants count as the entry's.
     pub block: BlockId,
+    /// The first of the places where `span` spells each operand and then each target, if it is written by filling those in.
+    pub(super) holes: Option<Row>,
     /// The operands. Those of a `switch` are its condition and then each case.
     pub operands: SmallVec<[Value; 4]>,
     /// What only some operators need.
@@ -157,11 +174,9 @@ pub struct Instruction {
     pub name: Name,
     /// Its text, between the `=` and the attachments; empty if it is new.
     pub span: Span,
-    /// Where `span` spells each operand and then each target, if it is written by filling those in.
-    pub(super) holes: Option<Run>,
     pub(super) attachments: Run,
-    /// The first and last of the debug records that come before it.
-    pub(super) records: Option<(u32, u32)>,
+    /// The last of the debug records that come before it.
+    pub(super) records: Option<Row>,
 }
 
 impl Instruction {
@@ -185,11 +200,13 @@ impl Instruction {
     }
 
     /// The same with these flags.
+    #[inline(always)]
     pub fn with_flags(self, flags: Flags) -> Instruction {
         Instruction { flags, ..self }
     }
 
     /// The same with this detail.
+    #[inline(always)]
     pub fn with_detail(self, detail: Detail) -> Instruction {
         Instruction { detail, ..self }
     }
@@ -225,7 +242,7 @@ impl Instruction {
     }
 
     /// Whether the instruction can go when nothing uses its result.
-    #[inline]
+    #[inline(always)]
     pub fn is_removable(&self) -> bool {
         match self.op {
             op if op.is_pure() => true,
@@ -274,7 +291,17 @@ pub(super) struct Record {
     pub(super) values: SmallVec<[(Span, Value); 1]>,
     /// The `!DIExpression` of a record with a single value, which can make up for a removed instruction.
     pub(super) expression: Option<Span>,
-    pub(super) next: Option<u32>,
+    /// The records before one instruction form a ring: the last leads to the first.
+    pub(super) next: Row,
+}
+
+/// Makes one ring of two, each given by its last record.
+pub(super) fn join_records(records: &mut [Record], earlier: Option<Row>, later: Option<Row>) -> Option<Row> {
+    if let Some((earlier, later)) = earlier.zip(later) {
+        let first = records[earlier.index()].next;
+        records[earlier.index()].next = std::mem::replace(&mut records[later.index()].next, first);
+    }
+    later.or(earlier)
 }
 
 /// The body of a function.
@@ -296,6 +323,8 @@ pub struct Function {
     pub(super) holes: Vec<Span>,
     pub(super) attachments: Vec<Attachment>,
     pub(super) records: Vec<Record>,
+    /// Each instruction that has been replaced.
+    pub(super) stubs: Vec<Value>,
     /// Whether the text gives the entry block a label.
     pub(super) entry_labelled: bool,
 }
@@ -315,6 +344,7 @@ impl Function {
             holes: Vec::new(),
             attachments: Vec::new(),
             records: Vec::new(),
+            stubs: Vec::new(),
             entry_labelled: false,
         }
     }
@@ -340,11 +370,13 @@ impl Function {
     }
 
     /// The last instruction of a block that is not deleted.
+    #[inline(always)]
     pub fn terminator(&self, block: BlockId) -> Value {
         self[block].instructions[self[block].instructions.len() - 1]
     }
 
     /// Where a block may go next, once for each edge.
+    #[inline(always)]
     pub fn successors(&self, block: BlockId) -> &[BlockId] {
         self[block].instructions.last().map_or(&[], |&last| &self[last].targets)
     }
@@ -365,6 +397,18 @@ impl Function {
     /// The bits, if the value is a constant number or a splat.
     pub fn as_bits(&self, value: Value) -> Option<&Int> {
         self.as_constant(value)?.bits()
+    }
+
+    /// Where the text of an instruction spells each operand and then each target, if it is written by filling those in.
+    pub(super) fn holes(&self, instruction: &Instruction) -> Option<&[Span]> {
+        Some(&self.holes[instruction.holes?.index()..][..instruction.operands.len() + instruction.targets.len()])
+    }
+
+    /// The debug records that come before an instruction.
+    pub(super) fn records(&self, value: Value) -> impl Iterator<Item = &Record> {
+        let (last, next) = (self[value].records, |row: Row| self.records[row.index()].next);
+        let rows = std::iter::successors(last.map(next), move |&row| (Some(row) != last).then(|| next(row)));
+        rows.map(|row| &self.records[row.index()])
     }
 
     /// The metadata after an instruction.

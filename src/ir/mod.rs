@@ -16,6 +16,7 @@ mod metadata;
 mod module;
 mod op;
 mod read;
+mod sweep;
 mod types;
 mod write;
 

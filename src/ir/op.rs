@@ -170,7 +170,7 @@ macro_rules! operators {
 
             /// How the operator is typed.
             #[inline]
-            pub fn shape(self) -> Shape {
+            pub const fn shape(self) -> Shape {
                 use {Domain::*, Shape::*};
                 static SHAPES: &[Shape] = &[$($({ let _ = Op::$op; $shape },)*)*];
                 SHAPES[self as usize]
@@ -271,6 +271,21 @@ operators! {
     }
 }
 
+/// Looks up what a `const fn` gives for an operator. A `match` would be a jump that is hard to predict.
+macro_rules! tabulated {
+    ($op:expr, $function:path => $type:ty) => {{
+        static TABLE: [$type; 256] = {
+            let (mut table, mut index) = ([$function(Op::Add); 256], 0);
+            while index < Op::ALL.len() {
+                table[index] = $function(Op::ALL[index]);
+                index += 1;
+            }
+            table
+        };
+        TABLE[$op as usize]
+    }};
+}
+
 impl Op {
     /// The name after `llvm.`, or after `icmp` or `fcmp`, or of the instruction.
     pub fn llvm_name(self) -> &'static str {
@@ -309,9 +324,14 @@ impl Op {
     }
 
     /// The number of operands of a pure operator.
+    #[inline]
     pub fn arity(self) -> usize {
+        tabulated!(self, Op::find_arity => u8).into()
+    }
+
+    const fn find_arity(self) -> u8 {
         match self.shape() {
-            Shape::Uniform(_, count) => count.into(),
+            Shape::Uniform(_, count) => count,
             Shape::Pinned => 0,
             Shape::Convert(..) | Shape::BitCast | Shape::Reduce => 1,
             Shape::Select | Shape::Gep | Shape::InsertElement | Shape::Shuffle | Shape::InsertValue => 3,
@@ -320,7 +340,12 @@ impl Op {
     }
 
     /// The operator that gives the same result with the first two operands exchanged.
+    #[inline]
     pub fn swapped(self) -> Option<Op> {
+        tabulated!(self, Op::find_swapped => Option<Op>)
+    }
+
+    const fn find_swapped(self) -> Option<Op> {
         use Op::*;
         Some(match self {
             Add | Mul | And | Or | Xor | Eq | Ne | UMin | UMax | SMin | SMax | UAddSat | SAddSat => self,
@@ -329,7 +354,7 @@ impl Op {
             Ugt | Uge | Sgt | Sge => Op::ALL[self as usize + 2],
             Ult | Ule | Slt | Sle => Op::ALL[self as usize - 2],
             _ => {
-                let outcomes = self.float_outcomes()?;
+                let Some(outcomes) = self.float_outcomes() else { return None };
                 Op::float_compare(outcomes & 0b1001 | (outcomes & 2) << 1 | (outcomes & 4) >> 1)
             }
         })
@@ -346,16 +371,21 @@ impl Op {
     }
 
     /// The outcomes that satisfy a predicate of `fcmp`: 1 for equal, 2 greater, 4 less and 8 unordered.
-    pub fn float_outcomes(self) -> Option<u8> {
-        (Op::FFalse..=Op::FTrue).contains(&self).then(|| self as u8 - Op::FFalse as u8)
+    pub const fn float_outcomes(self) -> Option<u8> {
+        if matches!(self.shape(), Shape::Compare(Domain::Float)) { Some(self as u8 - Op::FFalse as u8) } else { None }
     }
 
-    fn float_compare(outcomes: u8) -> Op {
-        Op::ALL[Op::FFalse as usize + usize::from(outcomes & 15)]
+    const fn float_compare(outcomes: u8) -> Op {
+        Op::ALL[Op::FFalse as usize + (outcomes & 15) as usize]
     }
 
     /// The flags that the operator may carry. `select`, `phi` and `call` take theirs only for floats.
+    #[inline]
     pub fn allowed_flags(self) -> Flags {
+        tabulated!(self, Op::find_allowed_flags => Flags)
+    }
+
+    const fn find_allowed_flags(self) -> Flags {
         use Op::*;
         match self {
             Add | Sub | Mul | Shl | Trunc => Flags::NO_WRAP,

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::outline::{Head, INDEXED_OPERANDS, Kinship, Outline, PAIRS, Sketch, Sort};
+use super::outline::{Head, INDEXED_OPERANDS, Kinship, OtherForms, Outline, PAIRS, Sketch, Sort};
 use super::stored::Table;
 use super::term::{Literal, Root, Rule, Scalar, Term, TermId, TermKind, VariableKind};
 use crate::ir::Op;
@@ -103,26 +103,22 @@ impl Group {
     }
 
     /// Calls `visit` on the entries that accept what is seen of a node.
-    #[inline]
-    pub fn candidates(&self, outline: &Outline, mut visit: impl FnMut(Entry)) {
+    pub fn candidates(&self, outline: &Outline, other_forms: &OtherForms, mut visit: impl FnMut(Entry)) {
         'words: for (word, sets) in self.accepts.rows().iter().enumerate() {
             let accepting = |column: usize| u64::from_le_bytes(sets[column]);
             let kinships = outline.kinships.iter().enumerate();
             let mut set = kinships.fold(u64::MAX, |set, (pair, &kin)| set & accepting(kinship_column(pair, kin)));
-            for (position, operand) in outline.operands.iter().enumerate() {
-                if position == outline.count {
-                    break;
-                }
-                let accepting_form = |sketch: &Sketch| {
-                    let set = accepting(head_column(position, sketch.head));
-                    let Some([a, b, c]) = sketch.below else { return set };
+            for (position, others) in other_forms.iter().enumerate() {
+                let accepting_form = |sketch: Sketch| {
+                    let [head, a, b, c] = sketch.heads();
                     let below = |inner: usize, head: Head| accepting(below_column(position, inner, head));
-                    let exchanged = if sketch.is_swappable { below(0, b) & below(1, a) } else { 0 };
-                    set & (below(0, a) & below(1, b) | exchanged) & below(2, c)
+                    let exchanged = if sketch.is_swappable() { below(0, b) & below(1, a) } else { 0 };
+                    accepting(head_column(position, head)) & (below(0, a) & below(1, b) | exchanged) & below(2, c)
                 };
-                let others = operand.other_forms.iter().map(accepting_form);
-                set &= accepting(sort_column(position, operand.sort));
-                set &= others.fold(accepting_form(&operand.itself), |all, one| all | one);
+                set &= accepting(sort_column(position, outline.sorts[position]));
+                set &= others
+                    .iter()
+                    .fold(accepting_form(outline.sketches[position]), |all, &one| all | accepting_form(one));
                 if set == 0 {
                     continue 'words;
                 }

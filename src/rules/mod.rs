@@ -17,8 +17,8 @@ mod term;
 pub(crate) use compile::with_suggestion;
 #[cfg(has_default_rules)]
 pub use defaults::DEFAULT_FILES;
-pub(crate) use index::{Entry, Group, Reach};
-pub(crate) use outline::{Head, Kinship, Outline, PAIRS, Sketch, Sort};
+pub(crate) use index::{Entry, Reach};
+pub(crate) use outline::{Head, Kinship, OtherForms, Outline, PAIRS, Sketch, Sort};
 pub(crate) use pattern::{Pattern, Step, Test, Typing};
 pub use set::RuleSet;
 pub use term::{

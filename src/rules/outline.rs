@@ -73,10 +73,9 @@ impl Head {
 }
 
 /// The type of an operand, roughly.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sort {
     /// Every rule accepts this.
-    #[default]
     Unknown,
     Bool,
     Int,
@@ -109,11 +108,10 @@ impl Sort {
 }
 
 /// How much two operands have in common, or may have.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kinship {
     Nothing,
     APart,
-    #[default]
     Everything,
 }
 
@@ -121,52 +119,63 @@ impl Kinship {
     pub(super) const ALL: [Kinship; 3] = [Kinship::Nothing, Kinship::APart, Kinship::Everything];
 }
 
-/// One form of an operand.
+/// One form of an operand, a byte for each head: its own, and those of its operands.
 #[derive(Clone, Copy, Debug)]
-pub struct Sketch {
-    pub head: Head,
-    /// The heads of its operands, unless it is a leaf.
-    pub below: Option<[Head; INDEXED_OPERANDS]>,
-    /// Whether a pattern may match it with the first two exchanged.
-    pub is_swappable: bool,
-}
+pub struct Sketch(u32);
 
 impl Sketch {
-    pub fn leaf(head: Head) -> Sketch {
-        Sketch { head, below: None, is_swappable: false }
-    }
-}
-
-/// One operand of a node.
-#[derive(Clone, Debug)]
-pub struct OperandOutline {
-    pub sort: Sort,
-    pub itself: Sketch,
-    pub other_forms: Vec<Sketch>,
-}
-
-impl Default for OperandOutline {
     /// What every rule accepts.
-    fn default() -> OperandOutline {
-        OperandOutline { sort: Sort::Unknown, itself: Sketch::leaf(Head::UNKNOWN), other_forms: Vec::new() }
+    const UNKNOWN: Sketch = Sketch::leaf(Head::UNKNOWN);
+    const SWAPPABLE: u32 = 1 << 7;
+
+    /// The flag says whether a pattern may match the form with its first two operands exchanged.
+    pub const fn new(head: Head, [a, b, c]: [Head; INDEXED_OPERANDS], is_swappable: bool) -> Sketch {
+        Sketch(u32::from_le_bytes([head.0, a.0, b.0, c.0]) | if is_swappable { Sketch::SWAPPABLE } else { 0 })
+    }
+
+    pub const fn leaf(head: Head) -> Sketch {
+        Sketch::new(head, [Head::UNKNOWN; _], false)
+    }
+
+    /// Its own head, and then those below.
+    pub(super) fn heads(self) -> [Head; 1 + INDEXED_OPERANDS] {
+        (self.0 & !Sketch::SWAPPABLE).to_le_bytes().map(Head)
+    }
+
+    pub(super) fn is_swappable(self) -> bool {
+        self.0 & Sketch::SWAPPABLE != 0
     }
 }
 
-/// The operands of a node.
-#[derive(Clone, Debug, Default)]
+/// The operands of a node, each in the form that it has itself.
+#[derive(Clone, Copy, Debug)]
 pub struct Outline {
-    pub operands: [OperandOutline; INDEXED_OPERANDS],
-    /// How many of those it has.
-    pub count: usize,
+    pub sketches: [Sketch; INDEXED_OPERANDS],
+    pub sorts: [Sort; INDEXED_OPERANDS],
     /// For each of [`PAIRS`].
     pub kinships: [Kinship; PAIRS.len()],
 }
 
 impl Outline {
+    /// What every rule accepts.
+    pub const UNKNOWN: Outline =
+        Outline { sketches: [Sketch::UNKNOWN; _], sorts: [Sort::Unknown; _], kinships: [Kinship::Everything; _] };
+
     /// A node whose operands are leaves with these heads.
     pub fn of_leaves<const N: usize>(heads: [Head; N]) -> Outline {
-        let mut outline = Outline { count: N, ..Outline::default() };
-        outline.operands.iter_mut().zip(heads).for_each(|(operand, head)| operand.itself = Sketch::leaf(head));
+        let mut outline = Outline::UNKNOWN;
+        outline.sketches.iter_mut().zip(heads).for_each(|(sketch, head)| *sketch = Sketch::leaf(head));
         outline
     }
+
+    /// A number that no other outline has. Its lowest 16 bits are clear.
+    #[inline]
+    pub fn key(&self) -> u128 {
+        let sketches = self.sketches.iter().fold(0, |key, sketch| key << 32 | u128::from(sketch.0));
+        let sorts = self.sorts.iter().fold(0, |key, &sort| key << 3 | sort as u32);
+        sketches << 32 | u128::from(self.kinships.iter().fold(sorts, |key, &kin| key << 2 | kin as u32) << 16)
+    }
 }
+
+/// For each operand, its further forms.
+pub type OtherForms = [Vec<Sketch>; INDEXED_OPERANDS];

@@ -45,6 +45,7 @@ struct Catalog {
     shelves: Vec<[Option<usize>; 3]>,
     calls: Vec<(&'static str, [Option<usize>; 3])>,
     examples: usize,
+    has_equalities: bool,
 }
 
 /// The rules that were compiled when the program was built. Theirs are the first ids.
@@ -92,6 +93,7 @@ pub struct RuleSet {
     shelves: Vec<Shelf>,
     calls: HashMap<&'static str, Shelf>,
     primitives: Vec<&'static Primitive>,
+    has_equalities: bool,
 }
 
 /// The rules of a file, before they join a set.
@@ -113,6 +115,7 @@ impl RuleSet {
             shelves: (0..=Op::ALL.len()).map(|_| Shelf::default()).collect(),
             calls: HashMap::new(),
             primitives: Vec::new(),
+            has_equalities: false,
         }
     }
 
@@ -181,6 +184,7 @@ impl RuleSet {
             };
             shelf[tier as usize].update(|group| group.add(root, &rule));
         }
+        self.has_equalities |= rule.both_ways;
         self.patterns.push(Box::new(Pattern::new(rule)).into());
     }
 
@@ -193,7 +197,11 @@ impl RuleSet {
             Ok(offset)
         }
         let mut bytes = Vec::new();
-        let mut catalog = Catalog { file_starts: self.stored.file_starts.clone(), ..Catalog::default() };
+        let mut catalog = Catalog {
+            file_starts: self.stored.file_starts.clone(),
+            has_equalities: self.has_equalities,
+            ..Catalog::default()
+        };
         for pattern in (0..).map_while(|id| self.pattern(id)) {
             catalog.patterns.push([append(&mut bytes, pattern)? as u64]);
         }
@@ -222,8 +230,14 @@ impl RuleSet {
             shelves: catalog.shelves.into_iter().map(shelf).collect(),
             calls: catalog.calls.into_iter().map(|(name, offsets)| (name, shelf(offsets))).collect(),
             primitives: Vec::new(),
+            has_equalities: catalog.has_equalities,
             stored: Stored { bytes, offsets: catalog.patterns, file_starts: catalog.file_starts, sources },
         }
+    }
+
+    /// Whether any rule is written with `<=>`.
+    pub(crate) fn has_equalities(&self) -> bool {
+        self.has_equalities
     }
 
     /// The rule at a position.

@@ -9,6 +9,7 @@ const MAX_PHIS: usize = 32;
 
 impl Flow<'_> {
     /// Whether entering a block is undefined behaviour at once.
+    #[inline(always)]
     pub fn is_dead_end(&self, block: BlockId) -> bool {
         self.terminator(block).op == Op::Unreachable
             && self.body(block).all(|value| self.function[value].op == Op::Phi || self.function[value].is_hint())

@@ -83,15 +83,18 @@ impl<'a> Flow<'a> {
     }
 
     /// Whether `from` is the only way into a block, which can be done away with.
+    #[inline(always)]
     pub fn is_only_reached_from(&self, block: BlockId, from: BlockId) -> bool {
         block != from && self.predecessors(block) == [from] && !self.function[block].address_taken
     }
 
+    #[inline(always)]
     pub fn terminator(&self, block: BlockId) -> &Instruction {
         &self.function[self.function.terminator(block)]
     }
 
     /// The target of a block that ends in a plain jump.
+    #[inline(always)]
     pub fn jump_target(&self, block: BlockId) -> Option<BlockId> {
         Some(self.terminator(block)).filter(|last| last.op == Op::Jump).map(|last| last.targets[0])
     }
@@ -118,6 +121,7 @@ impl<'a> Flow<'a> {
         self.uses.get(value.index()).copied().unwrap_or(0)
     }
 
+    #[inline(always)]
     pub fn add_uses(&mut self, value: Value, count: i32) {
         let index = self.function.resolve(value).index();
         if self.uses.len() <= index {

@@ -5,6 +5,7 @@ use hashbrown::HashSet;
 use crate::ir::{AttachmentKind, BlockId, Constant, Function, Instruction, Op, Type, Value};
 
 /// The one successor that a branch or switch on a constant takes.
+#[inline(always)]
 pub fn decided_target(function: &Function, block: BlockId) -> Option<BlockId> {
     let terminator = function.terminator(block);
     let Instruction { op: op @ (Op::Branch | Op::Switch), targets, .. } = &function[terminator] else { return None };

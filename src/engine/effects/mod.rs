@@ -40,17 +40,16 @@ impl Session<'_> {
 
     /// Whether no rule can match a load or store. Most loads are like that, and are not worth a node for their address.
     fn is_hopeless(&self, root: Root, site: Value) -> bool {
-        let (function, mut has_candidate) = (&*self.function, false);
-        let mut groups = self.groups(root, Reach::All);
-        let &[address] = &function[site].operands[..] else { return groups.next().is_none() };
-        let outline = &mut self.scratch.borrow_mut().outline;
-        match self.known_node(address) {
-            Some(id) => self.outline(&[id], outline),
-            None if matches!(function[address].op, Op::Constant | Op::Call) => return false,
-            None => *outline = Outline::of_leaves([Head::of_op(Op::Argument)]),
-        }
-        groups.for_each(|group| group.candidates(outline, |_| has_candidate = true));
-        !has_candidate
+        let (function, known) = (&*self.function, &mut *self.context.candidates.borrow_mut());
+        let candidates = match function[site].operands[..] {
+            [address] => match self.known_node(address) {
+                Some(id) => self.candidates(root, Reach::All, &[id], known),
+                None if matches!(function[address].op, Op::Constant | Op::Call) => return false,
+                None => known.of(self.context, root, Reach::All, &Outline::of_leaves([Head::of_op(Op::Argument)])),
+            },
+            _ => known.of(self.context, root, Reach::All, &Outline::UNKNOWN),
+        };
+        candidates.is_empty()
     }
 
     /// The operands that a rule sees.

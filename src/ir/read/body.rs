@@ -8,7 +8,7 @@ use super::Result;
 use super::lexer::{Token, name_key};
 use super::parser::Parser;
 use super::scope::{Local, Scope};
-use crate::ir::function::{Record, Run};
+use crate::ir::function::{Record, Row, Run, join_records};
 use crate::ir::{
     Attachment, AttachmentKind, Block, BlockId, Function, Instruction, Module, Name, Op, SymbolId, Type, Value,
 };
@@ -23,13 +23,15 @@ pub struct BodyParser<'m> {
     pub result: Type,
     /// Where the text ended before the last comma that might have led to more operands.
     pub operands_end: u32,
+    /// Where the holes of the instruction that is being read start.
+    pub first_hole: Row,
     scope: Scope<'m>,
     /// Each name that was used before its definition, and where.
     awaited: Vec<(Local, Span)>,
     /// The instructions of the block that is being read.
     listed: Vec<Value>,
     /// The debug records read since the last instruction.
-    waiting_records: Option<(u32, u32)>,
+    waiting_records: Option<Row>,
 }
 
 impl Module {
@@ -54,6 +56,7 @@ impl Module {
             function,
             result: signature.result,
             operands_end: 0,
+            first_hole: Row::new(0),
             scope: Scope::new(&self.source, expected_values),
             awaited: Vec::with_capacity(expected_values / 4),
             listed: Vec::with_capacity(32),
@@ -336,7 +339,8 @@ impl<'m> BodyParser<'m> {
     /// Reads a debug record or a call of `llvm.dbg.*` that began at `start`, from its `(` on.
     pub fn record(&mut self, start: Span) -> Result<()> {
         let is_call = self.parser.bytes()[start.start as usize] != b'#';
-        let mut record = Record { span: start, values: SmallVec::new(), expression: None, next: None };
+        let row = Row::new(self.function.records.len());
+        let mut record = Record { span: start, values: SmallVec::new(), expression: None, next: row };
         let first_hole = self.function.holes.len();
         self.parser.expect(Token::OpenParen)?;
         let mut position = 0;
@@ -373,13 +377,8 @@ impl<'m> BodyParser<'m> {
         record.span = self.parser.since(start);
         record.expression = record.expression.filter(|_| has_one_value);
         self.function.holes.truncate(first_hole);
-        let index = self.function.records.len() as u32;
         self.function.records.push(record);
-        let (first, last) = self.waiting_records.unwrap_or((index, index));
-        if last != index {
-            self.function.records[last as usize].next = Some(index);
-        }
-        self.waiting_records = Some((first, index));
+        self.waiting_records = join_records(&mut self.function.records, self.waiting_records, Some(row));
         Ok(())
     }
 

@@ -7,7 +7,6 @@ use super::attributes::Position;
 use super::body::BodyParser;
 use super::lexer::Token;
 use crate::Span;
-use crate::ir::function::Run;
 use crate::ir::{Call, Compound, Constant, Detail, Flags, Instruction, Intrinsic, Marks, Memory, Op, Symbol, Type};
 
 impl<'m> BodyParser<'m> {
@@ -25,7 +24,7 @@ impl<'m> BodyParser<'m> {
         if !tail.is_empty() {
             self.parser.expect_word("call")?;
         }
-        (into.op, into.flags, into.holes) = (op, self.parser.flags(Op::Call), Some(Run::default()));
+        (into.op, into.flags, into.holes) = (op, self.parser.flags(Op::Call), Some(self.first_hole));
         let mut call = Box::<Call>::default();
         self.parser.add_attributes(Position::Result, &mut call.result, None)?;
         call.marks = tail | (call.result.marks & Marks::CONVENTION);

@@ -6,7 +6,7 @@ use super::Result;
 use super::body::BodyParser;
 use super::constants::opcode;
 use super::lexer::Token;
-use crate::ir::function::Run;
+use crate::ir::function::Row;
 use crate::ir::{AttachmentKind, Constant, Detail, Flags, Instruction, Name, Op, Shape, Type, Value};
 use crate::{Error, Span};
 
@@ -28,14 +28,14 @@ impl BodyParser<'_> {
             return Err(self.no_instruction(name));
         }
         let start = self.parser.pass_text(word);
-        let first_hole = self.function.holes.len();
+        self.first_hole = Row::new(self.function.holes.len());
         match word {
             "load" | "store" => self.access(word == "load", into)?,
             "getelementptr" => self.address(into)?,
             "br" => self.branch(into)?,
             "call" | "tail" | "musttail" | "notail" | "invoke" | "callbr" => {
                 if !self.call(start, into)? {
-                    self.function.holes.truncate(first_hole);
+                    self.function.holes.truncate(self.first_hole.index());
                     return Ok(false);
                 }
             }
@@ -63,10 +63,8 @@ impl BodyParser<'_> {
             }
             into.span.end = self.operands_end;
         }
-        if into.holes.is_some() {
-            into.holes = Some(Run::since(first_hole, &self.function.holes));
-        } else {
-            self.function.holes.truncate(first_hole);
+        if into.holes.is_none() {
+            self.function.holes.truncate(self.first_hole.index());
         }
         into.attachments = self.attachments()?;
         let attachments = into.attachments.of(&self.function.attachments);
@@ -201,7 +199,7 @@ impl BodyParser<'_> {
         match path[..] {
             [] => return Err(self.parser.expected("an index")),
             [index] => into.operands.push(self.function.int(Type::I32, index.into())),
-            _ => (into.op, into.holes) = (Op::OpaqueValue, Some(Run::default())),
+            _ => (into.op, into.holes) = (Op::OpaqueValue, Some(self.first_hole)),
         }
         Ok(())
     }
@@ -285,14 +283,14 @@ impl BodyParser<'_> {
         self.pointer_operand(into)?;
         if into.flags.contains(Flags::ATOMIC) {
             self.orderings()?;
-            into.holes = Some(Run::default());
+            into.holes = Some(self.first_hole);
         }
         into.detail = Detail::Align(self.optional_alignment()?);
         Ok(())
     }
 
     fn alloca(&mut self, into: &mut Instruction) -> Result<()> {
-        (into.op, into.ty, into.holes) = (Op::Alloca, Type::PTR, Some(Run::default()));
+        (into.op, into.ty, into.holes) = (Op::Alloca, Type::PTR, Some(self.first_hole));
         // These tie the slot to a calling convention, so nothing may be assumed of it.
         let is_special = self.parser.eat_word("inalloca") | self.parser.eat_word("swifterror");
         let (content, mut align) = (self.parser.value_type()?, 0);
@@ -408,7 +406,7 @@ impl BodyParser<'_> {
     /// The instructions that are only passed through: atomics, varargs and exception handling.
     fn unmodelled(&mut self, start: Span, into: &mut Instruction) -> Result<()> {
         let word = self.parser.slice(start);
-        into.holes = Some(Run::default());
+        into.holes = Some(self.first_hole);
         into.op = match word {
             "fence" | "cmpxchg" | "atomicrmw" | "va_arg" => Op::OpaqueEffect,
             "landingpad" | "catchpad" | "cleanuppad" => Op::Pad,

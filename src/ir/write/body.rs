@@ -197,8 +197,8 @@ impl<'m> BodyWriter<'m> {
             self.value(value);
             self.text(" = ");
         }
-        match instruction.holes {
-            Some(holes) => self.fill_in(instruction, holes.of(&self.function.holes)),
+        match self.function.holes(instruction) {
+            Some(holes) => self.fill_in(instruction, holes),
             None if instruction.op.is_intrinsic() => self.intrinsic(instruction),
             None if instruction.op.is_pure() => self.operator(instruction),
             None => self.pinned(instruction),
@@ -366,11 +366,16 @@ impl<'m> BodyWriter<'m> {
             }
             self.label(target);
         }
-        if let Detail::Atomic(_, ordering) = detail {
-            self.text(" ");
-            self.text(ordering);
-        }
-        if let &(Detail::Align(align @ 1..) | Detail::Atomic(align, _) | Detail::Slot(_, align @ 1..)) = detail {
+        let align = match detail {
+            &Detail::Align(align) | &Detail::Slot(_, align) => align,
+            Detail::Atomic(atomic) => {
+                self.text(" ");
+                self.text(&atomic.1);
+                atomic.0
+            }
+            _ => 0,
+        };
+        if align > 0 {
             self.text(", align ");
             self.writer.number(align);
         }

@@ -11,13 +11,10 @@ const SALVAGE_DEPTH: usize = 6;
 impl BodyWriter<'_> {
     /// Writes the records that come before an instruction.
     pub fn records(&mut self, value: Value) {
-        let mut next = self.function[value].records.map(|(first, _)| first);
-        while let Some(index) = next {
-            let record = &self.function.records[index as usize];
+        for record in self.function.records(value) {
             self.writer.text("    ");
             self.record(record);
             self.writer.text("\n");
-            next = record.next;
         }
     }
 

@@ -115,8 +115,8 @@ fn read_access(module: &Module, function: &Function, call: &Instruction, op: Op)
     };
     let detail = match (ordering, number(scope)?) {
         (None, _) => Detail::Align(align),
-        (Some(ordering), 0) => Detail::Atomic(align, format!("syncscope(\"singlethread\") {ordering}").into()),
-        (Some(ordering), 1) => Detail::Atomic(align, ordering.into()),
+        (Some(ordering), 0) => Detail::Atomic((align, format!("syncscope(\"singlethread\") {ordering}")).into()),
+        (Some(ordering), 1) => Detail::Atomic((align, ordering.into()).into()),
         _ => return Err("a scope of 0 or 1"),
     };
     let mut access = Instruction::new(op, call.ty, stored).with_detail(detail);
