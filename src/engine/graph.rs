@@ -1,6 +1,6 @@
 //! The e-graph: egg's equalities, with refinement edges beside them.
 //!
-//! An [`Id`] here is always that of one node, as egg first numbered it. The *forms* of a node are the node itself and
+//! An [`Id`] here is always that of one node, and never of its class. The *forms* of a node are the node itself and
 //! all that its edges lead to. Any form may stand for it. Facts belong to a node, and cross only an equality.
 
 use std::hash::{Hash, Hasher};
@@ -187,28 +187,32 @@ impl Leaves {
 }
 
 #[derive(Debug)]
+// What the matcher reads comes first, so that it lies in one cache line.
+#[repr(C)]
 pub(super) struct NodeInfo {
-    pub facts: Facts,
+    node: Node,
     pub head: Head,
-    /// Those of all its forms.
-    pub leaves: Leaves,
-    /// The longest path to a leaf. Constants have none.
-    pub height: u32,
     /// How many nodes have it as an operand, up to the most that fits.
     pub users: u8,
-    /// The first and last of its edges.
-    edges: Option<(u32, u32)>,
     /// Whether the rules have been tried on it.
     pub explored: bool,
     /// Whether the sideways ones have too.
     pub ventured: bool,
-    /// A hash of the last branch facts under which they found nothing more.
+    /// Those of all its forms.
+    pub leaves: Leaves,
+    /// The longest path to a leaf. Constants have none.
+    pub height: u32,
+    /// The first and last of its edges.
+    edges: Option<(u32, u32)>,
+    /// A hash of the last branch facts under which the rules found nothing more.
     pub barren_scope: u32,
+    pub facts: Facts,
 }
 
 impl NodeInfo {
-    fn new(facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
+    fn new(node: Node, facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
         NodeInfo {
+            node,
             facts,
             head,
             leaves,
@@ -226,6 +230,8 @@ impl NodeInfo {
 #[derive(Debug, Default)]
 pub struct Graph {
     egraph: EGraph<Node, Congruences>,
+    /// The id of each node that egg has. If nodes may merge it has all, and so numbers them alike. If not, it has no leaves.
+    ids: Vec<Id>,
     infos: Vec<NodeInfo>,
     /// Each edge, and the next of the same node.
     edges: Vec<(Edge, Option<u32>)>,
@@ -239,6 +245,7 @@ pub struct Graph {
 impl Graph {
     pub(super) fn new(nodes: usize, null_is_valid: bool, may_merge: bool) -> Graph {
         Graph {
+            ids: Vec::with_capacity(nodes),
             infos: Vec::with_capacity(nodes),
             edges: Vec::with_capacity(nodes / 4),
             null_is_valid,
@@ -259,12 +266,12 @@ impl Graph {
 
     /// One node.
     pub fn node(&self, id: Id) -> &Node {
-        &self.egraph.nodes()[usize::from(id)]
+        &self.info(id).node
     }
 
     /// The one id that stands for all nodes equal to this one.
     pub fn class(&self, id: Id) -> Id {
-        self.egraph.find(id)
+        if self.may_merge { self.egraph.find(id) } else { id }
     }
 
     /// What holds of a node wherever it is computed.
@@ -286,10 +293,21 @@ impl Graph {
 
     /// Adds a new leaf for a value.
     pub(super) fn add_leaf(&mut self, op: Op, ty: Type, value: Value, head: Head, facts: Facts) -> Id {
-        let slots = [Id::from(value.index()), Id::from(self.len()), Id::default()];
+        let id = Id::from(self.len());
+        let node = Node {
+            op,
+            flags: Flags::empty(),
+            ty,
+            arity: 0,
+            children: 0,
+            slots: [Id::from(value.index()), id, Id::default()],
+        };
+        if self.may_merge {
+            self.ids.push(self.egraph.add_uncanonical(node));
+        }
         let leaves = Leaves::one(self.len(), op == Op::Constant);
-        self.infos.push(NodeInfo::new(facts, head, leaves, u32::from(op != Op::Constant)));
-        self.egraph.add_uncanonical(Node { op, flags: Flags::empty(), ty, arity: 0, children: 0, slots })
+        self.infos.push(NodeInfo::new(node, facts, head, leaves, u32::from(op != Op::Constant)));
+        id
     }
 
     /// One operand order for each commutative node: constants last, and otherwise the older first.
@@ -307,8 +325,9 @@ impl Graph {
     /// The id of an operator's node, which is added if it is new.
     pub(super) fn add(&mut self, node: Node) -> Id {
         let node = self.normalized(node);
-        let id = self.egraph.add_uncanonical(node);
-        if usize::from(id) == self.infos.len() {
+        let number = usize::from(self.egraph.add_uncanonical(node));
+        if number == self.ids.len() {
+            self.ids.push(Id::from(self.len()));
             let (mut height, mut leaves) = (0, Leaves::default());
             for &operand in node.operands() {
                 let info = self.info_mut(operand);
@@ -316,9 +335,9 @@ impl Graph {
                 (height, leaves) = (height.max(info.height), leaves.union(info.leaves));
             }
             let facts = self.transfer(&node, |operand| *self.facts(operand));
-            self.infos.push(NodeInfo::new(facts, Head::of_op(node.op), leaves, height + 1));
+            self.infos.push(NodeInfo::new(node, facts, Head::of_op(node.op), leaves, height + 1));
         }
-        id
+        self.ids[number]
     }
 
     /// What holds of a node whose operands have these facts.
@@ -330,7 +349,7 @@ impl Graph {
 
     /// The class of a node, if it is in the graph.
     pub(super) fn lookup(&self, node: Node) -> Option<Id> {
-        self.egraph.lookup(self.normalized(node))
+        Some(self.ids[usize::from(self.egraph.lookup(self.normalized(node))?)])
     }
 
     /// The edges from a node, oldest first.

@@ -185,7 +185,7 @@ impl<'a> Attempt<'_, 'a> {
             return;
         }
         self.state.nodes[usize::from(rule.left)] = subject.id;
-        if let Some(grounds) = self.with_flags(rule.left, subject.op, subject.flags, subject.id, Grounds::NONE) {
+        if let Some(grounds) = self.with_flags(root, subject.op, subject.flags, subject.id, Grounds::NONE) {
             self.descend(0, subject.operands, swapped, grounds);
         }
     }
@@ -227,11 +227,8 @@ impl<'a> Attempt<'_, 'a> {
 
     /// Checks that an operator has the flags that the term demands, or could have them.
     #[inline(always)]
-    fn with_flags(&self, term: TermId, op: Op, flags: Flags, id: Id, mut grounds: Grounds) -> Option<Grounds> {
-        let demanded = match self.state.pattern.rule[term].kind {
-            TermKind::Op { flags, .. } | TermKind::Call { flags, .. } => flags,
-            _ => return Some(grounds),
-        };
+    fn with_flags(&self, step: &Step, op: Op, flags: Flags, id: Id, mut grounds: Grounds) -> Option<Grounds> {
+        let Some(demanded) = step.flags else { return Some(grounds) };
         if self.state.pattern.keeps_flags {
             grounds.possible |= op.allowed_flags();
             grounds.missing |= op.allowed_flags() - flags - demanded;
@@ -321,6 +318,7 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     /// A variable that appears again is bound to a form that both of its operands have.
+    #[inline(never)]
     fn repeat(&mut self, position: usize, id: Id, grounds: Grounds) {
         let (graph, term) = (&self.session.graph, self.state.pattern.steps[position].term);
         let bound = self.state.node(term);
@@ -350,6 +348,7 @@ impl<'a> Attempt<'_, 'a> {
                 self.operator(position, id, node, (node.op == op, Some(node.op) == mirror), grounds)
             }
             Test::Number if self.session.graph.info(id).head.is_number() => self.step(position + 1, grounds),
+            Test::Int(value) if self.is_int(id, value, *term) => self.step(position + 1, grounds),
             Test::Constant if node.op == Op::Constant && self.is_constant(&rule[*term].kind, id) => {
                 self.step(position + 1, grounds)
             }
@@ -362,7 +361,19 @@ impl<'a> Attempt<'_, 'a> {
         }
     }
 
+    /// Whether a node is the integer that a term spells. Its facts tell, unless it is very wide.
+    #[inline(always)]
+    fn is_int(&self, id: Id, value: i32, term: TermId) -> bool {
+        let info = self.session.graph.info(id);
+        info.head.is_number()
+            && match info.facts.width {
+                0 => self.is_constant(&self.state.pattern.rule[term].kind, id),
+                _ => info.facts.umin == value as u64 || info.facts.smin == i64::from(value),
+            }
+    }
+
     /// Whether a constant is one that a literal or a `$` variable stands for.
+    #[inline(never)]
     fn is_constant(&self, kind: &TermKind, id: Id) -> bool {
         let Some(constant) = self.session.as_constant(id) else { return false };
         match kind {
@@ -383,8 +394,8 @@ impl<'a> Attempt<'_, 'a> {
         (as_written, swapped): (bool, bool),
         grounds: Grounds,
     ) {
-        let term = self.state.pattern.steps[position].term;
-        let Some(grounds) = self.with_flags(term, node.op, node.flags, id, grounds) else { return };
+        let step = &self.state.pattern.steps[position];
+        let Some(grounds) = self.with_flags(step, node.op, node.flags, id, grounds) else { return };
         if as_written {
             self.descend(position, node.operands(), false, grounds);
         }
@@ -394,6 +405,7 @@ impl<'a> Attempt<'_, 'a> {
     }
 
     /// A call inside a pattern.
+    #[inline(never)]
     fn call(&mut self, position: usize, function: &CFunction, id: Id, grounds: Grounds) {
         let session = self.session;
         let step = &self.state.pattern.steps[position];
@@ -407,13 +419,14 @@ impl<'a> Attempt<'_, 'a> {
             .map(|&argument| session.known_node(session.function.resolve(argument)));
         if let Some(arguments) =
             arguments.collect::<Option<SmallVec<[Id; 4]>>>().filter(|arguments| arguments.len() == step.operands.len())
-            && let Some(grounds) = self.with_flags(step.term, Op::Call, session.function[value].flags, id, grounds)
+            && let Some(grounds) = self.with_flags(step, Op::Call, session.function[value].flags, id, grounds)
         {
             self.descend(position, &arguments, false, grounds);
         }
     }
 
     /// Tries the term of an `after` clause on each recent event.
+    #[inline(never)]
     fn earlier(&mut self, position: usize, grounds: Grounds) {
         let (session, Pattern { rule, steps, .. }) = (self.session, self.state.pattern);
         let term = steps[position].term;

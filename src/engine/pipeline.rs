@@ -27,7 +27,7 @@ impl Context<'_> {
         watch: &mut Stopwatch,
         report: &mut Report,
     ) -> Result<(Function, bool), Error> {
-        let mut function = self.module.read_function(symbol)?;
+        let mut function = self.module.read_function_over(symbol, self.spent.take())?;
         if function.outdated {
             constants::upgrade_operands(self.module, &mut function)?;
         }
@@ -70,6 +70,7 @@ impl Context<'_> {
             }
         }
         let edit = changed.then(|| self.module.write_function(&function));
+        self.spent.set(Some(function));
         let mut report = std::mem::take(&mut progress.report);
         watch.lap(Stage::Write, &mut report);
         if !is_selected {

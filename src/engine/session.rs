@@ -1,6 +1,6 @@
 //! The state of one pass over one function, and how its values map to nodes.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use egg::Id;
 use hashbrown::HashMap;
@@ -31,6 +31,8 @@ pub struct Context<'a> {
     pub candidates: RefCell<Candidates>,
     pub refusals: Refusals,
     pub scratch: RefCell<Scratch>,
+    /// The last function that was written, for its memory.
+    pub spent: Cell<Option<Function>>,
 }
 
 impl<'a> Context<'a> {
@@ -42,6 +44,7 @@ impl<'a> Context<'a> {
             candidates: RefCell::default(),
             refusals: Refusals::default(),
             scratch: RefCell::default(),
+            spent: Cell::default(),
         }
     }
 

@@ -43,108 +43,143 @@ impl Cfg {
 #[derive(Debug, Default)]
 pub struct Dominators {
     preorder: Vec<BlockId>,
-    parents: Vec<BlockId>,
-    /// For each block, its position in `preorder` and the position after its last descendant.
-    intervals: Vec<(u32, u32)>,
+    /// By block.
+    places: Vec<Place>,
 }
 
-/// A depth-first search from the entry. Blocks are known by the order in which it reaches them.
+/// Where a block is in the tree.
+#[derive(Clone, Copy, Debug)]
+struct Place {
+    /// The stretch of the preorder that it and its descendants fill.
+    start: u32,
+    size: u32,
+    parent: BlockId,
+}
+
+/// A block that the search has reached. Such blocks are known by the order in which it did.
+#[derive(Clone, Copy)]
+struct Vertex {
+    block: BlockId,
+    /// Its parent in the search, and later its immediate dominator.
+    parent: u32,
+    /// What the semi-NCA algorithm keeps.
+    semi: u32,
+    lowest: u32,
+    ancestor: u32,
+    /// How many blocks it dominates.
+    size: u32,
+    /// Where its next child goes in the preorder of the tree.
+    next_child: u32,
+}
+
+/// A depth-first search from the entry.
 struct Search {
-    blocks: Vec<BlockId>,
+    vertices: Vec<Vertex>,
+    /// By block.
     numbers: Vec<u32>,
-    parents: Vec<u32>,
     postorder: Vec<u32>,
 }
 
 impl Search {
     fn new(function: &Function) -> Search {
         let count = function.order.len();
-        let (mut blocks, mut parents) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        let (mut numbers, mut postorder) = (vec![NONE; function.block_count()], Vec::with_capacity(count));
-        numbers[0] = 0;
-        blocks.push(BlockId::ENTRY);
-        parents.push(0);
-        let mut stack = vec![(0, function.successors(BlockId::ENTRY).iter())];
+        let mut search = Search {
+            vertices: Vec::with_capacity(count),
+            numbers: vec![NONE; function.block_count()],
+            postorder: Vec::with_capacity(count),
+        };
+        let mut stack = Vec::with_capacity(count.min(64));
+        stack.push((search.reach(BlockId::ENTRY, 0), function.successors(BlockId::ENTRY).iter()));
         while let Some((number, successors)) = stack.last_mut() {
             // Last successor first, so that the reverse postorder follows the text.
-            match successors.rfind(|target| numbers[target.index()] == NONE) {
+            match successors.rfind(|target| search.numbers[target.index()] == NONE) {
                 Some(&target) => {
-                    numbers[target.index()] = blocks.len() as u32;
-                    parents.push(*number);
-                    stack.push((blocks.len() as u32, function.successors(target).iter()));
-                    blocks.push(target);
+                    let reached = search.reach(target, *number);
+                    stack.push((reached, function.successors(target).iter()));
                 }
                 None => {
-                    postorder.push(*number);
+                    search.postorder.push(*number);
                     stack.pop();
                 }
             }
         }
-        Search { blocks, numbers, parents, postorder }
+        search
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, block: BlockId, parent: u32) -> u32 {
+        let number = self.vertices.len() as u32;
+        self.numbers[block.index()] = number;
+        self.vertices.push(Vertex {
+            block,
+            parent,
+            semi: number,
+            lowest: number,
+            ancestor: parent,
+            size: 1,
+            next_child: 1,
+        });
+        number
     }
 
     /// The semi-NCA algorithm. The simpler iterative one is quadratic on a long chain of early exits.
-    fn immediate_dominators(&self, cfg: &Cfg) -> Vec<u32> {
-        let count = self.blocks.len();
-        let mut semi: Vec<u32> = (0..count as u32).collect();
-        let mut lowest = semi.clone();
-        let mut ancestors = self.parents.clone();
-        let mut path = Vec::new();
-        for number in (1..count).rev() {
-            for predecessor in cfg.predecessors(self.blocks[number]) {
+    fn find_dominators(&mut self, cfg: &Cfg) {
+        let (vertices, mut path) = (&mut self.vertices[..], Vec::new());
+        for number in (1..vertices.len()).rev() {
+            let mut semi = vertices[number].parent;
+            let predecessors = cfg.predecessors(vertices[number].block);
+            // A lone predecessor is the parent.
+            for predecessor in predecessors.iter().filter(|_| predecessors.len() > 1) {
                 let from = self.numbers[predecessor.index()];
                 if from == NONE {
                     continue;
                 }
                 let mut at = from as usize;
-                while at > number && ancestors[at] as usize > number {
+                while at > number && vertices[at].ancestor as usize > number {
                     path.push(at);
-                    at = ancestors[at] as usize;
+                    at = vertices[at].ancestor as usize;
                 }
                 while let Some(below) = path.pop() {
-                    lowest[below] = lowest[below].min(lowest[at]);
-                    ancestors[below] = ancestors[at];
+                    vertices[below].lowest = vertices[below].lowest.min(vertices[at].lowest);
+                    vertices[below].ancestor = vertices[at].ancestor;
                     at = below;
                 }
-                semi[number] = semi[number].min(lowest[from as usize]);
+                semi = semi.min(vertices[from as usize].lowest);
             }
-            lowest[number] = semi[number];
+            (vertices[number].semi, vertices[number].lowest) = (semi, semi);
         }
-        let mut dominators = self.parents.clone();
-        for number in 1..count {
-            while dominators[number] > semi[number] {
-                dominators[number] = dominators[dominators[number] as usize];
+        for number in 1..vertices.len() {
+            let Vertex { mut parent, semi, .. } = vertices[number];
+            while parent > semi {
+                parent = vertices[parent as usize].parent;
             }
+            vertices[number].parent = parent;
         }
-        dominators
     }
 }
 
 impl Dominators {
     /// Computes the tree.
     pub fn new(function: &Function, cfg: &Cfg) -> Dominators {
-        let search = Search::new(function);
-        let dominators = search.immediate_dominators(cfg);
-        let count = search.blocks.len();
-        let mut sizes = vec![1u32; count];
-        for number in (1..count).rev() {
-            sizes[dominators[number] as usize] += sizes[number];
+        let mut search = Search::new(function);
+        search.find_dominators(cfg);
+        let vertices = &mut search.vertices[..];
+        for number in (1..vertices.len()).rev() {
+            vertices[vertices[number].parent as usize].size += vertices[number].size;
         }
         let mut tree = Dominators {
-            preorder: vec![BlockId::ENTRY; count],
-            parents: vec![BlockId::ENTRY; function.block_count()],
-            intervals: vec![(NONE, 0); function.block_count()],
+            preorder: vec![BlockId::ENTRY; vertices.len()],
+            places: vec![Place { start: NONE, size: 0, parent: BlockId::ENTRY }; function.block_count()],
         };
-        tree.intervals[0] = (0, count as u32);
-        let mut next_child = vec![1u32; count];
+        tree.places[0] = Place { start: 0, size: vertices.len() as u32, parent: BlockId::ENTRY };
         for number in search.postorder.iter().rev().skip(1).map(|&number| number as usize) {
-            let (block, parent) = (search.blocks[number], dominators[number] as usize);
-            let position = next_child[parent];
-            next_child[parent] += sizes[number];
-            next_child[number] = position + 1;
-            tree.preorder[position as usize] = block;
-            tree.parents[block.index()] = search.blocks[parent];
-            tree.intervals[block.index()] = (position, position + sizes[number]);
+            let Vertex { block, parent, size, .. } = vertices[number];
+            let parent = &mut vertices[parent as usize];
+            let start = parent.next_child;
+            parent.next_child += size;
+            tree.preorder[start as usize] = block;
+            tree.places[block.index()] = Place { start, size, parent: parent.block };
+            vertices[number].next_child = start + 1;
         }
         tree
     }
@@ -156,7 +191,7 @@ impl Dominators {
 
     /// Where a block stands in [`Dominators::preorder`]. Unreachable blocks come last.
     pub fn position(&self, block: BlockId) -> u32 {
-        self.intervals[block.index()].0
+        self.places[block.index()].start
     }
 
     /// Whether a path leads from the entry to the block.
@@ -166,12 +201,12 @@ impl Dominators {
 
     /// The immediate dominator. That of the entry is the entry.
     pub fn parent(&self, block: BlockId) -> BlockId {
-        self.parents[block.index()]
+        self.places[block.index()].parent
     }
 
     /// Whether `block` is reachable, and only through `dominator`. A block dominates itself.
     pub fn dominates(&self, dominator: BlockId, block: BlockId) -> bool {
-        let (start, end) = self.intervals[dominator.index()];
-        (start..end).contains(&self.position(block))
+        let Place { start, size, .. } = self.places[dominator.index()];
+        self.position(block).wrapping_sub(start) < size
     }
 }

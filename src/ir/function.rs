@@ -349,6 +349,22 @@ impl Function {
         }
     }
 
+    /// The same, in the memory of a function that is done with. That is likely to be in the cache.
+    pub(super) fn recycled(self, symbol: SymbolId) -> Function {
+        fn emptied<T>(mut table: Vec<T>) -> Vec<T> {
+            table.clear();
+            table
+        }
+        Function {
+            values: emptied(self.values),
+            holes: emptied(self.holes),
+            attachments: emptied(self.attachments),
+            records: emptied(self.records),
+            stubs: emptied(self.stubs),
+            ..Function::new(symbol)
+        }
+    }
+
     /// One more than the highest index of a value.
     pub fn value_count(&self) -> usize {
         self.values.len()

@@ -302,8 +302,8 @@ pub enum Compound {
 #[derive(Debug)]
 pub(super) struct Entry {
     compound: Compound,
-    /// What a named struct stands for, unless it is opaque.
-    body: OnceLock<Type>,
+    /// What a named struct stands for, unless it is opaque, and a copy of the parts of that.
+    body: OnceLock<(Type, Option<Compound>)>,
     pub(super) layout: OnceLock<Option<Layout>>,
 }
 
@@ -346,7 +346,7 @@ impl Types {
 
     pub(super) fn define(&self, named: Type, body: Type) {
         if let Some(entry) = self.entry(named) {
-            entry.body.get_or_init(|| body);
+            entry.body.get_or_init(|| (body, self.compound(body).cloned()));
         }
     }
 
@@ -358,13 +358,20 @@ impl Types {
 
     /// The body of a named struct, or else the type itself.
     pub fn body(&self, ty: Type) -> Type {
-        self.entry(ty).and_then(|entry| entry.body.get().copied()).unwrap_or(ty)
+        self.opened(ty).0
+    }
+
+    /// The body of a type, with its parts.
+    #[inline(always)]
+    fn opened(&self, ty: Type) -> (Type, Option<&Compound>) {
+        let Some(entry) = self.entry(ty) else { return (ty, None) };
+        entry.body.get().map_or((ty, Some(&entry.compound)), |(body, parts)| (*body, parts.as_ref()))
     }
 
     /// The number of lanes, elements or fields.
     pub fn member_count(&self, ty: Type) -> Option<u64> {
-        let ty = self.body(ty);
-        match self.compound(ty) {
+        let (ty, parts) = self.opened(ty);
+        match parts {
             Some(Compound::Array { length, .. }) => Some(*length),
             Some(Compound::Struct { fields, .. }) => Some(fields.len() as u64),
             _ if ty.is(Kind::Checked) => Some(2),
@@ -374,8 +381,8 @@ impl Types {
 
     /// The type of one lane, element or field. Only a struct checks the index.
     pub fn member(&self, ty: Type, index: u64) -> Option<Type> {
-        let ty = self.body(ty);
-        match self.compound(ty) {
+        let (ty, parts) = self.opened(ty);
+        match parts {
             Some(Compound::Array { element, .. }) => Some(*element),
             Some(Compound::Struct { fields, .. }) => fields.get(index as usize).copied(),
             _ if ty.is(Kind::Checked) => [ty.unchecked(), Type::BOOL.shaped_like(ty)].get(index as usize).copied(),
@@ -385,7 +392,7 @@ impl Types {
 
     /// Whether the type is a struct, named or not.
     pub fn is_struct(&self, ty: Type) -> bool {
-        let ty = self.body(ty);
-        ty.is(Kind::Checked) || matches!(self.compound(ty), Some(Compound::Struct { .. }))
+        let (ty, parts) = self.opened(ty);
+        ty.is(Kind::Checked) || matches!(parts, Some(Compound::Struct { .. }))
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use super::term::{Root, Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
-use crate::ir::{Op, Shape, Type};
+use super::term::{Literal, Root, Rule, Scalar, Term, TermId, TermKind, TypeId, VariableKind};
+use crate::ir::{Flags, Op, Shape, Type};
 
 /// One thing for the matcher to look at.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub struct Step {
     pub term: TermId,
     pub test: Test,
     pub typing: Typing,
+    /// The flags that its term demands, if that is an operator or a call.
+    pub flags: Option<Flags>,
     /// Where the matcher finds the node to look at.
     pub slot: u16,
     /// Where it puts that node's operands for later steps.
@@ -29,6 +31,8 @@ pub enum Test {
     Repeat,
     /// To have a form that is a number.
     Number,
+    /// To have a form that is this integer.
+    Int(i32),
     /// To have a form that is a constant, which the term may narrow down.
     Constant,
     /// To have a form with this operator, or with its mirror image.
@@ -134,6 +138,7 @@ impl Pattern {
             _ if Some(term) == self.rule.earlier && !is_repeat => Test::Earlier,
             _ if is_repeat => Test::Repeat,
             TermKind::Variable(VariableKind::Value) => Test::Bind,
+            &TermKind::Literal(Literal::Int(value)) => value.try_into().map_or(Test::Constant, Test::Int),
             TermKind::Variable(VariableKind::Constant) | TermKind::Literal(_) => Test::Constant,
             _ if *is_constant && position > 0 => Test::Number,
             TermKind::Op { op, .. } => Test::Op(*op, op.swapped()),
@@ -149,9 +154,11 @@ impl Pattern {
         };
         let operands =
             if matches!(test, Test::Op(..) | Test::Call | Test::Earlier) { operands.clone() } else { SmallVec::new() };
+        let flags =
+            if let TermKind::Op { flags, .. } | TermKind::Call { flags, .. } = *kind { Some(flags) } else { None };
         let first = self.slots;
         self.slots += operands.len() as u16;
-        self.steps.push(Step { term, test, typing, slot, operands: first..self.slots });
+        self.steps.push(Step { term, test, typing, flags, slot, operands: first..self.slots });
         (0..).zip(operands).for_each(|(index, operand)| self.add_step(operand, first + index, index >= first_implied));
     }
 }

@@ -37,12 +37,17 @@ pub struct BodyParser<'m> {
 impl Module {
     /// Reads and checks the body of one of the module's [`definitions`](Module::definitions).
     pub fn read_function(&self, id: SymbolId) -> Result<Function> {
+        self.read_function_over(id, None)
+    }
+
+    /// The same, in the memory of a function that is no longer needed.
+    pub(crate) fn read_function_over(&self, id: SymbolId, spent: Option<Function>) -> Result<Function> {
         let symbol = self.symbol(id);
         let (Some(body), Some(signature)) = (symbol.body, &symbol.signature) else {
             return Err(self.source.error(symbol.span, format!("{} has no body", symbol.spelling)));
         };
         let expected_values = body.range().len() / BYTES_PER_VALUE + signature.parameters.len() + 2;
-        let mut function = Function::new(id);
+        let mut function = spent.map_or_else(|| Function::new(id), |spent| spent.recycled(id));
         function.values.reserve(expected_values + expected_values / 4 + 8);
         function.order.clear();
         function.order.reserve(expected_values / 4);
@@ -315,11 +320,23 @@ impl<'m> BodyParser<'m> {
     }
 
     fn attachment(&mut self) -> Result<()> {
-        let start = self.parser.expect(Token::MetadataName)?;
-        let kind = match self.parser.slice(start) {
-            "!dbg" => AttachmentKind::Debug,
+        let start = self.parser.here();
+        let kind = if self.parser.eat_metadata_name("!dbg") {
+            AttachmentKind::Debug
+        } else if self.parser.eat_metadata_name("!tbaa") {
+            AttachmentKind::Tbaa
+        } else {
+            self.attachment_kind()?
+        };
+        let node = self.parser.metadata_reference()?;
+        self.function.attachments.push(Attachment { kind, node, span: self.parser.since(start) });
+        Ok(())
+    }
+
+    fn attachment_kind(&mut self) -> Result<AttachmentKind> {
+        let name = self.parser.expect(Token::MetadataName)?;
+        Ok(match self.parser.slice(name) {
             "!DIAssignID" => AttachmentKind::AssignId,
-            "!tbaa" => AttachmentKind::Tbaa,
             "!range" => AttachmentKind::Range,
             "!nonnull" => AttachmentKind::NonNull,
             "!noundef" => AttachmentKind::NoUndef,
@@ -330,10 +347,7 @@ impl<'m> BodyParser<'m> {
             "!llvm.loop" => AttachmentKind::Loop,
             "!prof" => AttachmentKind::Profile,
             _ => AttachmentKind::Other,
-        };
-        let node = self.parser.metadata_reference()?;
-        self.function.attachments.push(Attachment { kind, node, span: self.parser.since(start) });
-        Ok(())
+        })
     }
 
     /// Reads a debug record or a call of `llvm.dbg.*` that began at `start`, from its `(` on.
@@ -351,8 +365,7 @@ impl<'m> BodyParser<'m> {
             }
             self.parser.eat_word("metadata");
             let at = self.parser.here();
-            if self.parser.at_node("!DIArgList") {
-                self.parser.advance();
+            if self.parser.eat_metadata_name("!DIArgList") {
                 self.parser.expect(Token::OpenParen)?;
                 while !self.parser.eat(Token::CloseParen) {
                     self.parser.eat(Token::Comma);
@@ -362,7 +375,7 @@ impl<'m> BodyParser<'m> {
                 self.record_value(&mut record)?;
                 has_one_value = position == 0;
             } else {
-                let is_expression = position == 2 && self.parser.at_node("!DIExpression");
+                let is_expression = position == 2 && self.parser.at_metadata_name("!DIExpression");
                 self.parser.metadata_reference()?;
                 if is_expression {
                     record.expression = Some(self.parser.since(at));

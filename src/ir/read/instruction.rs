@@ -23,38 +23,21 @@ impl BodyParser<'_> {
     /// Reads from the opcode to the last attachment. Returns false for a debug intrinsic, which is no instruction.
     #[inline(always)]
     pub fn instruction(&mut self, name: Name, into: &mut Instruction) -> Result<bool> {
-        let word = self.parser.word();
-        if word.is_empty() {
-            return Err(self.no_instruction(name));
-        }
-        let start = self.parser.pass_text(word);
+        let start = self.parser.here();
         self.first_hole = Row::new(self.function.holes.len());
-        match word {
-            "load" | "store" => self.access(word == "load", into)?,
-            "getelementptr" => self.address(into)?,
-            "br" => self.branch(into)?,
-            "call" | "tail" | "musttail" | "notail" | "invoke" | "callbr" => {
-                if !self.call(start, into)? {
-                    self.function.holes.truncate(self.first_hole.index());
-                    return Ok(false);
-                }
+        // Checking for the commonest opcodes is quicker than reading a word and looking it up.
+        match self.parser.first() {
+            b'g' if self.parser.eat_word("getelementptr") => self.address(into)?,
+            b'b' if self.parser.eat_word("br") => self.branch(into)?,
+            b'l' if self.parser.eat_word("load") => self.access(true, into)?,
+            b's' if self.parser.eat_word("store") => self.access(false, into)?,
+            b'p' if self.parser.eat_word("phi") => self.phi(into)?,
+            b'i' if self.parser.eat_word("icmp") => self.compare("icmp", into)?,
+            _ if self.other_instruction(name, into)? => {}
+            _ => {
+                self.function.holes.truncate(self.first_hole.index());
+                return Ok(false);
             }
-            "icmp" | "fcmp" => {
-                (into.op, into.flags) = self.parser.predicate(word)?;
-                self.operator(start, into)?;
-            }
-            "phi" => self.phi(into)?,
-            "ret" => self.ret(into)?,
-            "switch" => self.switch(into)?,
-            "alloca" => self.alloca(into)?,
-            "unreachable" => {}
-            _ => match opcode(word) {
-                Some(op) => {
-                    (into.op, into.flags) = (op, self.parser.flags(op));
-                    self.operator(start, into)?;
-                }
-                None => self.unmodelled(start, into)?,
-            },
         }
         into.span = self.parser.since(start);
         if self.parser.first() == b'!' {
@@ -78,6 +61,39 @@ impl BodyParser<'_> {
             into.flags |= Flags::ANNOTATED;
         }
         Ok(true)
+    }
+
+    /// Reads from the opcode to the last operand. Returns false for a debug intrinsic.
+    #[inline(always)]
+    fn other_instruction(&mut self, name: Name, into: &mut Instruction) -> Result<bool> {
+        let word = self.parser.word();
+        if word.is_empty() {
+            return Err(self.no_instruction(name));
+        }
+        let start = self.parser.pass_text(word);
+        match word {
+            "call" | "tail" | "musttail" | "notail" | "invoke" | "callbr" => return self.call(start, into),
+            "fcmp" => self.compare(word, into)?,
+            "ret" => self.ret(into)?,
+            "switch" => self.switch(into)?,
+            "alloca" => self.alloca(into)?,
+            "unreachable" => {}
+            _ => match opcode(word) {
+                Some(op) => {
+                    (into.op, into.flags) = (op, self.parser.flags(op));
+                    self.operator(start, into)?;
+                }
+                None => self.unmodelled(start, into)?,
+            },
+        }
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn compare(&mut self, opcode: &str, into: &mut Instruction) -> Result<()> {
+        let start = self.parser.previous;
+        (into.op, into.flags) = self.parser.predicate(opcode)?;
+        self.operator(start, into)
     }
 
     #[cold]
@@ -105,6 +121,7 @@ impl BodyParser<'_> {
         Ok(ty)
     }
 
+    #[inline(always)]
     fn pointer_operand(&mut self, into: &mut Instruction) -> Result<()> {
         let at = self.parser.here();
         let ty = self.operand(into)?;
@@ -209,7 +226,9 @@ impl BodyParser<'_> {
         // Nearly all have these two flags, which are quicker to check for than to look up.
         into.flags.set(Flags::INBOUNDS | Flags::NUSW, self.parser.eat_word("inbounds"));
         into.flags.set(Flags::NUW, self.parser.eat_word("nuw"));
-        into.flags |= self.parser.flags(Op::GetElementPtr);
+        if matches!(self.parser.ahead(), [b'n', _] | [b'i', b'n']) {
+            into.flags |= self.parser.flags(Op::GetElementPtr);
+        }
         let mut indexed = self.parser.ty()?;
         into.detail = Detail::Element(indexed);
         self.parser.comma()?;
@@ -271,8 +290,10 @@ impl BodyParser<'_> {
 
     /// A load, or a store. The operands of a store are the value and then the address.
     fn access(&mut self, is_load: bool, into: &mut Instruction) -> Result<()> {
-        into.flags.set(Flags::ATOMIC, self.parser.eat_word("atomic"));
-        into.flags.set(Flags::VOLATILE, self.parser.eat_word("volatile"));
+        if matches!(self.parser.first(), b'a' | b'v') {
+            into.flags.set(Flags::ATOMIC, self.parser.eat_word("atomic"));
+            into.flags.set(Flags::VOLATILE, self.parser.eat_word("volatile"));
+        }
         if is_load {
             (into.op, into.ty) = (Op::Load, self.parser.value_type()?);
         } else {

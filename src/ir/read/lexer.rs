@@ -88,20 +88,37 @@ pub fn token_start(text: &[u8], at: usize) -> usize {
 }
 
 #[inline(never)]
-fn skip_blanks(text: &[u8], mut at: usize) -> usize {
+fn skip_blanks(text: &[u8], at: usize) -> usize {
+    match text.get(at..at + 4) {
+        Some(&[b'\n', b' ', b' ', next]) if !is_blank(next) => at + 3,
+        Some(&[b'\n', b'\n', next, _]) if !is_blank(next) => at + 2,
+        Some(&[b'\n', next, ..]) if !is_blank(next) => at + 1,
+        _ => skip_any_blanks(text, at),
+    }
+}
+
+#[inline(never)]
+fn skip_any_blanks(text: &[u8], mut at: usize) -> usize {
     loop {
         at = match window(text, at) {
             [b'\n', b' ', b' ', next] if !is_blank(next) => return at + 3,
             [b' ', ..] => skip_spaces(text, at),
             [b'\n' | b'\t' | b'\r', ..] => at + 1,
             [b';', ..] => find(text, at, b'\n').unwrap_or(text.len()),
-            [b'/', b'*', ..] => match memchr::memmem::find(&text[at + 2..], b"*/") {
-                Some(length) => at + length + 4,
+            [b'/', b'*', ..] => match comment_end(text, at) {
+                Some(end) => end,
                 None => return at,
             },
             _ => return at,
         };
     }
+}
+
+/// The end of the `/* */` comment that starts at `at`.
+#[cold]
+#[inline(never)]
+fn comment_end(text: &[u8], at: usize) -> Option<usize> {
+    Some(at + memchr::memmem::find(&text[at + 2..], b"*/")? + 4)
 }
 
 /// The token that starts at `at`, and its end.
@@ -276,7 +293,7 @@ pub fn closing_brace(text: &[u8], mut at: usize) -> Option<usize> {
         match text[found] {
             _ if in_comment => at = find(text, at, b'\n')?,
             b'"' => at = string_end(text, found)?,
-            b'/' if text.get(at) == Some(&b'*') => at += memchr::memmem::find(&text[at + 1..], b"*/")? + 3,
+            b'/' if text.get(at) == Some(&b'*') => at = comment_end(text, found)?,
             b'{' => depth += 1,
             b'}' if depth == 1 => return Some(at),
             b'}' => depth -= 1,

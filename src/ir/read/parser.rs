@@ -132,11 +132,16 @@ impl<'m> Parser<'m> {
         }
     }
 
-    /// Whether a specialized node of this kind, such as `!DIExpression`, starts here.
+    /// Whether a name such as `!dbg` or `!DIExpression` is here.
     #[inline(always)]
-    pub fn at_node(&self, kind: &str) -> bool {
-        let rest = self.bytes().get(self.position()..).and_then(|rest| rest.strip_prefix(kind.as_bytes()));
-        rest.and_then(<[u8]>::first).is_some_and(|&next| !joins(next))
+    pub fn at_metadata_name(&self, name: &str) -> bool {
+        let rest = self.bytes().get(self.position()..).and_then(|rest| rest.strip_prefix(name.as_bytes()));
+        rest.and_then(<[u8]>::first).is_some_and(|&next| !joins(next) && next != b'\\')
+    }
+
+    #[inline(always)]
+    pub fn eat_metadata_name(&mut self, name: &str) -> bool {
+        self.at_metadata_name(name).then(|| self.pass_text(name)).is_some()
     }
 
     #[cold]
@@ -183,7 +188,7 @@ impl<'m> Parser<'m> {
     }
 
     /// An integer token that fits `T`.
-    #[inline]
+    #[inline(always)]
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
         let number = match self.eat_short_number(0) {
             Some(short) => short.into(),
@@ -193,7 +198,7 @@ impl<'m> Parser<'m> {
     }
 
     /// The number in a token such as `!7` or `#7`, after its sigil. It is below `u32::MAX`.
-    #[inline]
+    #[inline(always)]
     pub fn numbered(&mut self, sigil: u8, token: Token) -> Result<u32> {
         if self.first() == sigil
             && let Some(short) = self.eat_short_number(1)
@@ -243,11 +248,17 @@ impl<'m> Parser<'m> {
     }
 
     /// The local name or number that `span` spells.
-    #[inline]
+    #[inline(always)]
     fn name(&self, span: Span) -> Result<Name> {
-        if !self.bytes()[span.range()].iter().all(u8::is_ascii_digit) {
-            return Ok(Name::Text(span));
+        if self.bytes()[span.range()].iter().all(u8::is_ascii_digit) {
+            self.long_number_name(span)
+        } else {
+            Ok(Name::Text(span))
         }
+    }
+
+    #[cold]
+    fn long_number_name(&self, span: Span) -> Result<Name> {
         let number = self.slice(span).parse().ok().filter(|&number| number < u32::MAX);
         number.map(Name::Number).ok_or_else(|| self.out_of_range(span))
     }

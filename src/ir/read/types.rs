@@ -43,10 +43,16 @@ impl Parser<'_> {
     pub fn ty(&mut self) -> Result<Type> {
         let Some((ty, length)) = self.common_type() else { return self.rare_type() };
         self.pass(self.position() + length);
-        if matches!(self.first(), b'(' | b'*' | b'a') { self.after_word(ty) } else { Ok(ty) }
+        if self.at_suffix() { self.after_word(ty) } else { Ok(ty) }
     }
 
     fn rare_type(&mut self) -> Result<Type> {
+        if self.eat(Token::Local) {
+            let name = self.slice(self.previous);
+            let found = self.module.named_types.get(&*name_key(&name[1..])).copied();
+            let ty = found.ok_or_else(|| self.error(self.previous, format!("the type {name} is never defined")))?;
+            return self.suffixes(ty);
+        }
         let word = self.word();
         match Type::named(word) {
             Some(simple) => {
@@ -64,7 +70,17 @@ impl Parser<'_> {
     }
 
     /// Reads what makes a function or a typed pointer of `ty`.
-    fn suffixes(&mut self, mut ty: Type) -> Result<Type> {
+    #[inline]
+    fn suffixes(&mut self, ty: Type) -> Result<Type> {
+        if self.at_suffix() { self.read_suffixes(ty) } else { Ok(ty) }
+    }
+
+    #[inline(always)]
+    fn at_suffix(&self) -> bool {
+        matches!(self.first(), b'(' | b'*' | b'a')
+    }
+
+    fn read_suffixes(&mut self, mut ty: Type) -> Result<Type> {
         loop {
             ty = if self.at(Token::OpenParen) {
                 self.nested(|parser| parser.function_type(ty))?
@@ -120,11 +136,7 @@ impl Parser<'_> {
     fn compound_type(&mut self) -> Result<Type> {
         let start = self.here();
         let types = &self.module.types;
-        if self.eat(Token::Local) {
-            let name = self.slice(self.previous);
-            let found = self.module.named_types.get(&*name_key(&name[1..]));
-            found.copied().ok_or_else(|| self.error(start, format!("the type {name} is never defined")))
-        } else if self.eat(Token::OpenBracket) {
+        if self.eat(Token::OpenBracket) {
             let length = self.number()?;
             self.expect_word("x")?;
             let element = self.value_type()?;

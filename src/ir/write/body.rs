@@ -21,7 +21,7 @@ pub(super) struct BodyWriter<'m> {
     pub writer: Writer<'m>,
     pub function: &'m Function,
     pub labels: Vec<Label>,
-    /// No name of the input is this followed by a number.
+    /// No other name in the output is this followed by a number.
     fresh_prefix: String,
 }
 
@@ -83,15 +83,16 @@ fn choose_labels(function: &Function) -> Vec<Label> {
 impl<'m> BodyWriter<'m> {
     fn new(module: &'m Module, function: &'m Function) -> BodyWriter<'m> {
         let text = module.source.text().as_bytes();
-        let dots = |name| {
-            let Name::Text(span) = name else { return 0 };
+        let dots = |span: Span| {
             let ([b'"', b'e', rest @ ..] | [b'e', rest @ ..]) = &text[span.range()] else { return 0 };
             rest.iter().take_while(|&&byte| byte == b'.').count()
         };
-        let in_values = function.values.iter().map(|value| dots(value.name)).max();
-        let in_blocks = function.blocks.iter().map(|block| dots(block.name)).max();
-        let fresh_prefix = "e".to_owned() + &".".repeat(in_values.max(in_blocks).unwrap_or(0) + 1);
-        BodyWriter { writer: Writer::new(module), function, labels: choose_labels(function), fresh_prefix }
+        let labels = choose_labels(function);
+        let in_values = labels.iter().map(|label| if let Label::Text(span) = *label { dots(span) } else { 0 });
+        let in_blocks =
+            function.blocks.iter().map(|block| if let Name::Text(span) = block.name { dots(span) } else { 0 });
+        let fresh_prefix = "e".to_owned() + &".".repeat(in_values.max().max(in_blocks.max()).unwrap_or(0) + 1);
+        BodyWriter { writer: Writer::new(module), function, labels, fresh_prefix }
     }
 
     #[inline(always)]
