@@ -85,14 +85,12 @@ fn split(module: &Module, function: &mut Function, value: Value, before: &mut Ve
         if let Some(cast) = super::guards::resize(function[index].ty, index_type, true) {
             index = place(function, Instruction::new(cast, index_type, &[index]));
         }
-        let step =
-            Instruction::new(Op::Gep, ty, &[address, index, function.int(index_type, stride as i64)]).with_flags(flags);
+        let step = [address, index, function.int(index_type, stride as i64)];
         if position + 1 < terms.len() {
-            address = place(function, step);
+            address = place(function, Instruction::new(Op::Gep, ty, &step).with_flags(flags));
         } else {
             // The element type is only a spelling of the stride now, but it is the one that the input had.
-            let Instruction { op, operands, .. } = step;
-            (function[value].op, function[value].operands) = (op, operands);
+            (function[value].op, function[value].operands) = (Op::Gep, SmallVec::from_slice(&step));
         }
     }
 }

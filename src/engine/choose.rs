@@ -168,6 +168,7 @@ impl Session<'_> {
         if let Some(planned) = plan.get(&id) {
             return planned.map(|(_, cost)| cost);
         }
+        plan.reserve(PRICING_DEPTH as usize);
         plan.insert(id, None);
         let mut best: Option<(Id, u32)> = None;
         for form in self.graph.forms(id, self.context.settings.budget.forms) {

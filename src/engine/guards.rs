@@ -111,11 +111,15 @@ impl Evaluator<'_, '_> {
 
     /// The value of a constant term.
     #[inline]
-    pub fn constant(&self, term: TermId) -> Option<Constant> {
-        if self.matched.rule()[term].is_matched && term != self.matched.rule().left {
-            return self.session.as_constant(self.matched.node(term)).cloned();
+    pub fn constant(&self, id: TermId) -> Option<Constant> {
+        let term = &self.matched.rule()[id];
+        match &term.kind {
+            _ if term.is_matched && id != self.matched.rule().left => {
+                self.session.as_constant(self.matched.node(id)).cloned()
+            }
+            &TermKind::Literal(Literal::Int(value)) => Literal::int(value, self.ty(id)),
+            _ => self.compute(id),
         }
-        self.compute(term)
     }
 
     fn compute(&self, id: TermId) -> Option<Constant> {
@@ -262,12 +266,16 @@ impl Evaluator<'_, '_> {
     }
 
     /// What holds of a term unless a variable in it is poison.
+    #[inline(always)]
     fn facts(&self, id: TermId) -> Option<Facts> {
         let rule = self.matched.rule();
+        let is_matched = rule[id].is_matched && self.matched.site.is_none_or(|_| id != rule.left);
+        if is_matched { Some(self.node_facts(self.matched.node(id))) } else { self.computed_facts(id) }
+    }
+
+    fn computed_facts(&self, id: TermId) -> Option<Facts> {
+        let rule = self.matched.rule();
         let term = &rule[id];
-        if term.is_matched && self.matched.site.is_none_or(|_| id != rule.left) {
-            return Some(self.node_facts(self.matched.node(id)));
-        }
         if term.is_constant {
             return Some(Facts::of_constant(self.ty(id), &self.constant(id)?));
         }

@@ -46,8 +46,13 @@ impl Session<'_> {
         if function[phi].op != Op::Phi || !self.may_rewrite() || self.context.module.is_bpf() {
             return false;
         }
-        let (user, is_beside) =
-            (User(value, index), function[phi].block == self.block && !function[value].op.is_division());
+        self.push_into_phi(User(value, index), phi)
+    }
+
+    #[inline(never)]
+    fn push_into_phi(&mut self, user: User, phi: Value) -> bool {
+        let (function, value) = (&*self.function, user.0);
+        let is_beside = function[phi].block == self.block && !function[value].op.is_division();
         let Some(folded) = self.fold_inputs(user, phi, PHI_DEPTH) else { return false };
         // One copy on one edge costs no more than the instruction did, and runs less often. A compare is better off
         // beside its branch, unless the other inputs are constants that the branch can be threaded by.

@@ -22,10 +22,11 @@ impl Session<'_> {
 
     /// Lets the first of the current block's phis that have the same inputs stand for the others.
     pub fn merge_equal_phis(&mut self) {
-        if self.function.phis(self.block).nth(1).is_none() {
+        let count = self.function.phis(self.block).count();
+        if count < 2 {
             return;
         }
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::with_capacity(count);
         for phi in self.function.phis(self.block).collect::<SmallVec<[Value; 8]>>() {
             if self.is_dormant(phi) {
                 continue;
@@ -40,6 +41,7 @@ impl Session<'_> {
         }
     }
 
+    #[inline(never)]
     pub fn visit_phi(&mut self, phi: Value) {
         if let Some(only) = self.only_input(phi) {
             let has_back_edge = self.function[phi].targets.iter().any(|from| !self.reached[from.index()]);

@@ -4,7 +4,7 @@ use super::report::{Report, Size, Stage, StopReason, Stopwatch};
 use super::session::{Carried, Context, Progress, Session};
 use super::{addresses, constants, control, memory};
 use crate::Error;
-use crate::ir::{Edit, Function, Marks, Op, SymbolId};
+use crate::ir::{Edit, Function, Marks, SymbolId};
 use crate::target::bpf;
 
 /// Another pass is made only if the last one changed about one instruction in so many. Below that it would find next to nothing.
@@ -12,12 +12,8 @@ const INSTRUCTIONS_PER_CHANGE: usize = 15;
 
 impl Context<'_> {
     pub fn size(&self, function: &Function) -> Size {
-        let mut size = Size::default();
-        for instruction in function.instructions().map(|value| &function[value]) {
-            size.cost += u64::from(self.settings.costs.instruction_cost(self.module, instruction));
-            size.instructions += u64::from(!matches!(instruction.op, Op::Jump | Op::Removed) && !instruction.is_hint());
-        }
-        size
+        let (cost, instructions) = self.settings.costs.weigh(self.module, function);
+        Size { cost, instructions }
     }
 
     /// Reads a function and makes it one that LLVM 22 and its target accept. Also says whether that changed it.

@@ -27,19 +27,19 @@ struct Building<'m, 'a> {
 
 impl<'a> Session<'a> {
     /// Applies the rules to the node of the instruction that is being visited, and then to what they add.
-    pub fn explore(&mut self, root: Id, sees_scope: bool, reach: Reach) -> LocalEdges {
-        let mut local = LocalEdges::new();
+    /// The edges that hold only here go to `local`, which must be empty.
+    pub fn explore(&mut self, root: Id, sees_scope: bool, reach: Reach, local: &mut LocalEdges) {
         let scope = if sees_scope { self.scope.fingerprint(&self.graph, root) } else { 0 };
         let info = self.graph.info(root);
         let is_done = info.explored && (reach == Reach::Direct || info.ventured);
         if is_done && (!sees_scope || info.barren_scope == scope) {
-            return local;
+            return;
         }
         if reach == Reach::All && !is_done {
             self.venture_below(root, if self.is_small { VENTURED_DEPTH } else { VENTURED_DEPTH / 2 });
         }
         let first_new = self.graph.len();
-        self.apply_rules(root, true, reach, &mut local);
+        self.apply_rules(root, true, reach, local);
         let info = self.graph.info_mut(root);
         // What held here may hold everywhere, and then has to be found again at other sites.
         (info.explored, info.barren_scope) = (local.is_empty(), scope);
@@ -47,7 +47,6 @@ impl<'a> Session<'a> {
         if self.graph.len() > first_new {
             self.explore_new_nodes(first_new, reach);
         }
-        local
     }
 
     /// Tries the sideways rules on the operands of a node, so that patterns can match through what they find.
@@ -142,9 +141,12 @@ impl<'a> Session<'a> {
         if found.is_empty() && node.value().is_none() && node.op != Op::Freeze {
             self.find_matches(Root::Op(node.op), &subject, &mut found);
         }
-        if found.is_empty() {
-            return false;
-        }
+        !found.is_empty() && self.add_edges(id, found, local)
+    }
+
+    /// Builds the right side of each match at a node. Returns whether any edge was new.
+    #[inline(never)]
+    fn add_edges(&mut self, id: Id, mut found: Vec<Match<'a>>, local: &mut LocalEdges) -> bool {
         // Nothing beats a constant, so it is built first.
         found.sort_by_key(|matched| !matched.rule()[matched.rule().right].is_constant);
         let mut grew = false;

@@ -31,6 +31,15 @@ pub struct Scope {
 }
 
 impl Scope {
+    /// A scope for about so many nodes and blocks.
+    pub fn with_room(nodes: usize, blocks: usize) -> Scope {
+        if blocks == 1 {
+            return Scope::default();
+        }
+        let (entries, orders) = (Vec::with_capacity(32), HashMap::with_capacity(blocks / 2));
+        Scope { newest: vec![0; nodes], entries, orders, earlier_orders: Vec::with_capacity(16), ..Scope::default() }
+    }
+
     pub fn mark(&self) -> Mark {
         Mark(self.entries.len(), self.earlier_orders.len())
     }
@@ -60,7 +69,6 @@ impl Scope {
     fn set(&mut self, id: Id, facts: Facts) {
         if self.newest.len() <= usize::from(id) {
             self.newest.resize(usize::from(id) + 64, 0);
-            self.entries.reserve(32);
         }
         let newest = &mut self.newest[usize::from(id)];
         self.entries.push((id, facts, *newest));

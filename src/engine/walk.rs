@@ -6,7 +6,7 @@
 use egg::Id;
 use smallvec::SmallVec;
 
-use super::graph::Node;
+use super::graph::{Edge, Node};
 use super::rewrite::LocalEdges;
 use super::scope::Mark;
 use super::session::Session;
@@ -157,7 +157,13 @@ impl Session<'_> {
         let is_scoped = |&operand: &Value| {
             self.known_node(operand).is_some_and(|id| self.scope.get(id).is_some() || self.decided_select(id).is_some())
         };
-        let Some(first) = self.function[value].operands.iter().position(is_scoped) else { return };
+        if let Some(first) = self.function[value].operands.iter().position(is_scoped) {
+            self.replace_known_operands(value, first);
+        }
+    }
+
+    #[inline(never)]
+    fn replace_known_operands(&mut self, value: Value, first: usize) {
         for index in first..self.function[value].operands.len() {
             let (instruction, operand) = (&self.function[value], self.function[value].operands[index]);
             let is_fixed = || {
@@ -176,9 +182,7 @@ impl Session<'_> {
     }
 
     fn visit_pure(&mut self, value: Value) {
-        // A large function gets few passes, so what saves now is taken now, and its users see the result.
-        let is_eager = self.is_greedy() || !self.is_small;
-        let mut earlier_forms = SmallVec::<[Id; REWRITES_IN_A_ROW]>::new();
+        let (mut earlier_forms, mut local) = (SmallVec::<[Id; REWRITES_IN_A_ROW]>::new(), LocalEdges::new());
         loop {
             let id = self.lower(value);
             let sees_scope = self.scope.derive(&self.graph, id);
@@ -188,17 +192,11 @@ impl Session<'_> {
                 return self.replace(value, Some(replacement));
             }
             let reach = self.reach(value);
-            let local = self.explore(id, sees_scope, reach);
+            self.explore(id, sees_scope, reach, &mut local);
             let is_open = (self.graph.has_edges(id) || !local.is_empty())
                 && earlier_forms.len() < REWRITES_IN_A_ROW
                 && !earlier_forms.contains(&id);
-            let mut choice =
-                if is_open && self.may_rewrite() { self.choose(value, id, &local, is_eager) } else { None };
-            if !is_eager && choice.as_ref().is_some_and(|choice| self.available(choice.form()).is_none()) {
-                // The other forms are about to be left behind, so they get their full price first.
-                choice = self.choose(value, id, &local, true).or(choice);
-            }
-            let Some(choice) = choice else {
+            if !(is_open && self.may_rewrite() && self.take_better_form(value, id, &local)) {
                 if self.fold_into_phi(value) {
                     return;
                 }
@@ -206,19 +204,33 @@ impl Session<'_> {
                     self.local_edges.insert(value, local);
                 }
                 return self.settle(value, id);
-            };
-            self.apply_choice(value, &choice, &mut |session, new, _| {
-                let id = session.lower(new);
-                session.scope.derive(&session.graph, id);
-                session.explore_anywhere(id);
-                session.weigh(new);
-                session.settle(new, id);
-            });
+            }
             if !self.function[value].op.is_pure() {
                 return;
             }
             earlier_forms.push(id);
+            local.clear();
         }
+    }
+
+    /// Gives an instruction another form, if one is good to take before its users are known. Says whether it did.
+    #[inline(never)]
+    fn take_better_form(&mut self, value: Value, id: Id, local: &[Edge]) -> bool {
+        // A large function gets few passes, so what saves now is taken now, and its users see the result.
+        let is_eager = self.is_greedy() || !self.is_small;
+        let Some(mut choice) = self.choose(value, id, local, is_eager) else { return false };
+        if !is_eager && self.available(choice.form()).is_none() {
+            // The other forms are about to be left behind, so they get their full price first.
+            choice = self.choose(value, id, local, true).unwrap_or(choice);
+        }
+        self.apply_choice(value, &choice, &mut |session, new, _| {
+            let id = session.lower(new);
+            session.scope.derive(&session.graph, id);
+            session.explore_anywhere(id);
+            session.weigh(new);
+            session.settle(new, id);
+        });
+        true
     }
 
     /// Sideways rules cost far more time than direct ones, and can pay only where there is something to free.
@@ -251,6 +263,7 @@ impl Session<'_> {
         self.placement.place(id, value);
     }
 
+    #[inline(never)]
     fn visit_assume(&mut self, value: Value) {
         let Some(&condition) = self.function[value].arguments().first() else { return };
         let has_bundles = self.function[value].call().is_some_and(|call| call.marks.contains(Marks::BUNDLES));
@@ -264,6 +277,7 @@ impl Session<'_> {
     }
 
     /// Drops the cases of a switch that the facts rule out.
+    #[inline(never)]
     fn visit_branch(&mut self, value: Value) {
         let instruction = &self.function[value];
         if instruction.op != Op::Switch {

@@ -332,13 +332,17 @@ pub struct Function {
 impl Function {
     /// A function with an empty entry block and no arguments.
     pub fn new(symbol: SymbolId) -> Function {
+        Function { order: vec![BlockId::ENTRY], blocks: vec![Block::default()], ..Function::without_blocks(symbol) }
+    }
+
+    pub(super) fn without_blocks(symbol: SymbolId) -> Function {
         Function {
             symbol,
             arguments: Vec::new(),
-            order: vec![BlockId::ENTRY],
+            order: Vec::new(),
             outdated: false,
             values: Vec::new(),
-            blocks: vec![Block::default()],
+            blocks: Vec::new(),
             numbers: HashMap::new(),
             constants: HashMap::new(),
             holes: Vec::new(),
@@ -356,18 +360,28 @@ impl Function {
             table
         }
         Function {
+            arguments: emptied(self.arguments),
+            order: emptied(self.order),
             values: emptied(self.values),
+            blocks: emptied(self.blocks),
             holes: emptied(self.holes),
             attachments: emptied(self.attachments),
             records: emptied(self.records),
             stubs: emptied(self.stubs),
-            ..Function::new(symbol)
+            ..Function::without_blocks(symbol)
         }
     }
 
     /// One more than the highest index of a value.
     pub fn value_count(&self) -> usize {
         self.values.len()
+    }
+
+    /// A row for each value, with room for some more.
+    pub(crate) fn table<T: Clone>(&self, row: T) -> Vec<T> {
+        let mut table = vec![row; self.values.len() + self.values.len() / 4 + 32];
+        table.truncate(self.values.len());
+        table
     }
 
     /// One more than the highest index of a block.

@@ -22,10 +22,11 @@ enum Repr {
 macro_rules! wrapping {
     ($($(#[$doc:meta])* $name:ident: $narrow:expr, $operator:tt;)*) => {$(
         $(#[$doc])*
+        #[inline]
         pub fn $name(&self, other: &Int) -> Int {
             match (&self.0, &other.0) {
                 (&Repr::Narrow(width, a), &Repr::Narrow(_, b)) => Int::new(width, $narrow(a, b)),
-                _ => Int::from_big(self.width(), &(self.unsigned() $operator other.unsigned())),
+                _ => self.with_big(other, |a, b| a $operator b),
             }
         }
     )*};
@@ -33,14 +34,28 @@ macro_rules! wrapping {
 
 impl Int {
     /// `value`, truncated or zero-extended to `width` bits.
+    #[inline]
     pub fn new(width: u32, value: u64) -> Int {
         match width {
             ..=64 => Int(Repr::Narrow(width, value & u64::MAX.unbounded_shr(64 - width))),
-            _ => Int(Repr::Wide(width, Arc::new(value.into()))),
+            _ => Int::wide(width, value),
         }
     }
 
+    #[cold]
+    fn wide(width: u32, value: u64) -> Int {
+        Int(Repr::Wide(width, Arc::new(value.into())))
+    }
+
+    /// Applies an operation on big numbers. Kept out of line, it leaves the usual case short.
+    #[cold]
+    #[inline(never)]
+    fn with_big(&self, other: &Int, operation: fn(BigInt, BigInt) -> BigInt) -> Int {
+        Int::from_big(self.width(), &operation(self.unsigned(), other.unsigned()))
+    }
+
     /// `value`, truncated or sign-extended to `width` bits.
+    #[inline]
     pub fn from_i64(width: u32, value: i64) -> Int {
         if width <= 64 { Int::new(width, value as u64) } else { Int::from_big(width, &value.into()) }
     }
@@ -51,6 +66,7 @@ impl Int {
     }
 
     /// `value` modulo two to the `width`.
+    #[cold]
     pub fn from_big(width: u32, value: &BigInt) -> Int {
         let (_, bits) = (value & ((BigInt::one() << width) - 1u8)).into_parts();
         match width {
@@ -86,6 +102,7 @@ impl Int {
     }
 
     /// The value read as unsigned.
+    #[cold]
     pub fn unsigned(&self) -> BigInt {
         match &self.0 {
             Repr::Narrow(_, bits) => (*bits).into(),
@@ -94,6 +111,7 @@ impl Int {
     }
 
     /// The value read as signed.
+    #[cold]
     pub fn signed(&self) -> BigInt {
         if self.is_negative() { self.unsigned() - (BigInt::one() << self.width()) } else { self.unsigned() }
     }
@@ -115,6 +133,7 @@ impl Int {
     }
 
     /// The signed value, if it fits.
+    #[inline]
     pub fn to_i64(&self) -> Option<i64> {
         match self.0 {
             Repr::Narrow(width, bits) => Some((bits << (64 - width)) as i64 >> (64 - width)),
@@ -140,7 +159,10 @@ impl Int {
 
     /// Whether every bit is set.
     pub fn is_all_ones(&self) -> bool {
-        self.count_ones() == self.width()
+        match &self.0 {
+            Repr::Narrow(width, bits) => bits.trailing_ones() == *width,
+            Repr::Wide(width, bits) => bits.trailing_ones() == u64::from(*width),
+        }
     }
 
     /// Whether the sign bit is set.

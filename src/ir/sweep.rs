@@ -13,7 +13,7 @@ impl Function {
     pub fn sweep(&mut self) -> Vec<u32> {
         let mut blocks = std::mem::take(&mut self.blocks);
         self.order.retain(|block| !blocks[block.index()].instructions.is_empty());
-        let mut uses = vec![0; self.values.len()];
+        let mut uses = self.table(0);
         for stub in self.stubs.iter().filter(|&&stub| self[stub].op == Op::Removed) {
             uses[stub.index()] = DEAD;
         }
@@ -29,7 +29,9 @@ impl Function {
                     self.count_and_revive(value, uncounted, &mut uses);
                 }
             }
-            thinned.extend(has_dead.then_some(block));
+            if has_dead {
+                thinned.push(block);
+            }
         }
         for block in thinned {
             self.drop_dead(&mut blocks[block.index()].instructions, &uses);

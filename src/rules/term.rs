@@ -52,10 +52,7 @@ impl Literal {
     pub fn constant(&self, ty: Type) -> Option<Constant> {
         let width = ty.width();
         let bits = match self {
-            &Literal::Int(value) => {
-                let fits = width >= 64 || value >> width == 0 || value >> (width - 1) == -1;
-                fits.then(|| Int::from_i64(width, value))?
-            }
+            &Literal::Int(value) => return Literal::int(value, ty),
             Literal::Wide(value) => {
                 Some(Int::from_big(width, value)).filter(|bits| bits.signed() == *value || bits.unsigned() == *value)?
             }
@@ -66,6 +63,13 @@ impl Literal {
             Literal::Text(_) => return None,
         };
         Some(Constant::Bits(bits))
+    }
+
+    #[inline(always)]
+    pub(crate) fn int(value: i64, ty: Type) -> Option<Constant> {
+        let width = ty.width();
+        let fits = width >= 64 || value >> width == 0 || value >> (width - 1) == -1;
+        fits.then(|| Constant::Bits(Int::from_i64(width, value)))
     }
 }
 

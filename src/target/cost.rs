@@ -2,7 +2,7 @@
 
 use hashbrown::HashMap;
 
-use crate::ir::{Instruction, Intrinsic, Module, Op, SymbolId, Type};
+use crate::ir::{Function, Instruction, Intrinsic, Module, Op, SymbolId, Type};
 use crate::{Error, Source, Span};
 
 /// The highest cost in a table, which keeps sums from overflowing.
@@ -26,7 +26,16 @@ pub trait CostModel: Send + Sync {
         None
     }
 
+    /// The cost of a function of `module`, and how many instructions it has besides jumps and hints.
+    fn weigh(&self, module: &Module, function: &Function) -> (u64, u64) {
+        function.instructions().map(|value| &function[value]).fold((0, 0), |(cost, count), instruction| {
+            let counts = !matches!(instruction.op, Op::Jump | Op::Removed) && !instruction.is_hint();
+            (cost + u64::from(self.instruction_cost(module, instruction)), count + u64::from(counts))
+        })
+    }
+
     /// The cost of an instruction of `module`.
+    #[inline(always)]
     fn instruction_cost(&self, module: &Module, instruction: &Instruction) -> u32 {
         match instruction.call().map(|call| (call.intrinsic, call.callee)) {
             None if matches!(instruction.op, Op::Removed | Op::Argument | Op::Constant) => 0,

@@ -11,7 +11,7 @@ use eggfold::{Error, Source};
 /// How many symbolic links are followed to find the file that an output replaces.
 const MAX_LINKS: usize = 40;
 /// Enough to make system calls rare, and little enough to stay in the cache.
-const BUFFER_BYTES: usize = 64 << 10;
+const BUFFER_BYTES: usize = 256 << 10;
 
 fn named_file(path: Option<&Path>) -> Option<&Path> {
     path.filter(|&path| path != "-")

@@ -108,8 +108,11 @@ impl<'a> Flow<'a> {
         instructions[..instructions.len() - 1].iter().copied().filter(is_needed)
     }
 
+    #[inline(always)]
     pub fn phis(&self, block: BlockId) -> Values {
-        self.function.phis(block).collect()
+        let mut phis = Values::new();
+        self.function.phis(block).for_each(|phi| phis.push(phi));
+        phis
     }
 
     /// What a phi takes from a predecessor.
@@ -181,7 +184,9 @@ impl<'a> Flow<'a> {
 
     /// What each phi of `to` takes from `from`.
     pub fn inputs(&self, from: BlockId, to: BlockId) -> Values {
-        self.function.phis(to).map(|phi| self.input(phi, from)).collect()
+        let mut inputs = self.phis(to);
+        inputs.iter_mut().for_each(|phi| *phi = self.input(*phi, from));
+        inputs
     }
 
     /// Whether a further edge with these inputs can be added. Two edges between the same blocks must agree.
@@ -332,7 +337,8 @@ impl<'a> Flow<'a> {
 /// The blocks that a depth-first search comes back to while it is still inside them.
 fn loop_headers(function: &Function) -> Vec<bool> {
     let [mut is_header, mut is_seen, mut is_open] = std::array::from_fn(|_| vec![false; function.block_count()]);
-    let mut stack = vec![(BlockId::ENTRY, function.successors(BlockId::ENTRY).iter())];
+    let mut stack = Vec::with_capacity(function.order.len().min(64));
+    stack.push((BlockId::ENTRY, function.successors(BlockId::ENTRY).iter()));
     while let Some((block, successors)) = stack.last_mut() {
         match successors.next() {
             Some(&next) if std::mem::replace(&mut is_seen[next.index()], true) => {

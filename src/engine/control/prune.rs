@@ -51,7 +51,8 @@ pub fn drop_cases(function: &mut Function, switch: Value, dead: &[Value]) {
 pub fn prune(function: &mut Function) -> bool {
     let mut changed = false;
     let mut edges_into = vec![0usize; function.block_count()];
-    let mut pending = vec![BlockId::ENTRY];
+    let mut pending = Vec::with_capacity(function.order.len());
+    pending.push(BlockId::ENTRY);
     while let Some(block) = pending.pop() {
         if let Some(target) = decided_target(function, block) {
             reshape(function, function.terminator(block), Op::Jump, &[], &[target]);
@@ -59,7 +60,9 @@ pub fn prune(function: &mut Function) -> bool {
         }
         for &target in function.successors(block) {
             edges_into[target.index()] += 1;
-            pending.extend((edges_into[target.index()] == 1).then_some(target));
+            if edges_into[target.index()] == 1 {
+                pending.push(target);
+            }
         }
     }
     let mut is_stale = false;

@@ -150,10 +150,31 @@ impl Flow<'_> {
         !candidates.is_empty()
     }
 
+    /// Whether the phis of a block are used just by its other instructions, and on the edges out of a branch.
+    fn has_only_near_uses(&self, block: BlockId) -> bool {
+        let function = &*self.function;
+        let &[yes, no] = function.successors(block) else { return false };
+        if !self.is_editable(yes) || !self.is_editable(no) {
+            return false;
+        }
+        let users = function[block].instructions.iter().map(|&user| &function[user]);
+        let users = users.filter(|user| !matches!(user.op, Op::Phi | Op::Removed));
+        let mut near: Values = users.flat_map(|user| &user.operands).map(|&value| function.resolve(value)).collect();
+        near.extend([yes, no].into_iter().flat_map(|next| self.inputs(block, next)));
+        near.sort_unstable();
+        function.phis(block).all(|phi| {
+            self.uses(phi) as usize
+                == near.partition_point(|&used| used <= phi) - near.partition_point(|&used| used < phi)
+        })
+    }
+
     fn find_far_uses(&self, candidates: &mut [Candidate], dominators: &Dominators) {
         let function = &*self.function;
-        let positions: HashMap<BlockId, usize> =
-            candidates.iter().enumerate().map(|(position, candidate)| (candidate.block, position)).collect();
+        let blocks = candidates.iter().map(|candidate| candidate.block).zip(0..);
+        let positions: HashMap<BlockId, usize> = blocks.filter(|&(block, _)| !self.has_only_near_uses(block)).collect();
+        if positions.is_empty() {
+            return;
+        }
         for user in function.instructions().filter(|&user| function[user].op != Op::Removed) {
             for (index, &operand) in function[user].operands.iter().enumerate() {
                 let definition = &function[function.resolve(operand)];

@@ -80,21 +80,21 @@ impl Aliases<'_> {
         let function = self.function;
         let (mut at, mut offset, mut base) = (function.resolve(pointer), 0i64, None);
         // Offsets wrap at the index width, so only small ones can be compared.
-        let is_small = |bytes: &i64| {
-            bytes.unsigned_abs() < 1 << (self.module.layout.index_type(function[pointer].ty).width().clamp(2, 48) - 2)
-        };
+        let limit = 1 << (self.module.layout.index_type(function[pointer].ty).width().clamp(2, 48) - 2);
+        let is_small = |bytes: &i64| bytes.unsigned_abs() < limit;
         for _ in 0..ADDRESS_DEPTH {
             if !matches!(function[at].op, Op::Gep | Op::GetElementPtr) {
                 break;
             }
-            let number = |index: usize| function.as_bits(function.operand(at, index))?.to_i64();
+            let operands = &function[at].operands[..];
+            let number = |index: usize| function.as_bits(function.resolve(operands[index]))?.to_i64();
             let step = (base.is_none() && function[at].op == Op::Gep)
                 .then(|| number(1)?.checked_mul(number(2)?)?.checked_add(offset));
             match step.flatten().filter(is_small) {
                 Some(sum) => offset = sum,
                 None => base = base.or(Some(Base::Value(at))),
             }
-            at = function.operand(at, 0);
+            at = function.resolve(operands[0]);
         }
         let mut object = Base::Value(at);
         if let Some(&Constant::Address { symbol, offset: start, .. }) = function.as_constant(at) {

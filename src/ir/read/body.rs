@@ -47,11 +47,11 @@ impl Module {
             return Err(self.source.error(symbol.span, format!("{} has no body", symbol.spelling)));
         };
         let expected_values = body.range().len() / BYTES_PER_VALUE + signature.parameters.len() + 2;
-        let mut function = spent.map_or_else(|| Function::new(id), |spent| spent.recycled(id));
+        let mut function = spent.map_or_else(|| Function::without_blocks(id), |spent| spent.recycled(id));
         function.values.reserve(expected_values + expected_values / 4 + 8);
-        function.order.clear();
         function.order.reserve(expected_values / 4);
         function.blocks.reserve(expected_values / 4);
+        function.blocks.push(Block::default());
         function.attachments.reserve(expected_values / 2);
         function.numbers.reserve(expected_values.min(2048) / 3 + 4);
         function.constants.reserve(expected_values.min(2048) / 8);
@@ -303,7 +303,10 @@ impl<'m> BodyParser<'m> {
             let value = self.define(name, at, instruction)?;
             self.listed.push(value);
             if ends_block {
-                self.function[block].instructions = self.listed.clone();
+                // Most blocks that grow at all gain one instruction.
+                let instructions = &mut self.function.blocks[block.index()].instructions;
+                instructions.reserve_exact(self.listed.len() + 1);
+                instructions.extend_from_slice(&self.listed);
                 return Ok(());
             }
         }

@@ -1,5 +1,6 @@
 //! Writing the body of a function.
 
+use super::buffer::Digits;
 use super::{Edit, Writer};
 use crate::Span;
 use crate::ir::{BlockId, Detail, Domain, Flags, Function, Instruction, Marks, Module, Name, Op, Shape, Type, Value};
@@ -10,11 +11,11 @@ pub(super) enum Label {
     /// It is not in the output.
     Absent,
     /// Its number in the input.
-    Number(u32),
+    Number(Digits),
     /// Its name in the input.
     Text(Span),
     /// The fresh prefix and this number.
-    Fresh(u32),
+    Fresh(Digits),
 }
 
 pub(super) struct BodyWriter<'m> {
@@ -53,7 +54,7 @@ fn choose_labels(function: &Function) -> Vec<Label> {
     let mut labels = vec![Label::Absent; function.value_count()];
     for &argument in &function.arguments {
         labels[argument.index()] = match function[argument].name {
-            Name::Number(own) => Label::Number(own),
+            Name::Number(own) => Label::Number(Digits::of(own)),
             Name::Text(span) => Label::Text(span),
             Name::None => Label::Text(Span::default()),
         };
@@ -71,9 +72,9 @@ fn choose_labels(function: &Function) -> Vec<Label> {
                 Name::Text(span) => Label::Text(span),
                 Name::Number(own) if Some(own) > last && own < limit => {
                     last = Some(own);
-                    Label::Number(own)
+                    Label::Number(Digits::of(own))
                 }
-                _ => Label::Fresh(fresh.next().unwrap_or_default()),
+                _ => Label::Fresh(Digits::of(fresh.next().unwrap_or_default())),
             };
         }
     }
@@ -124,22 +125,29 @@ impl<'m> BodyWriter<'m> {
         self.block_name(block);
     }
 
+    #[inline(always)]
     fn value(&mut self, value: Value) {
         match self.labels[value.index()] {
-            Label::Number(number) => {
+            Label::Number(digits) => {
                 self.text("%");
-                self.writer.number(number);
+                self.writer.out.digits(digits);
             }
+            _ => self.other_value(value),
+        }
+    }
+
+    fn other_value(&mut self, value: Value) {
+        match self.labels[value.index()] {
             Label::Text(span) => {
                 self.text("%");
                 self.writer.copy(span);
             }
-            Label::Fresh(number) => {
+            Label::Fresh(digits) => {
                 self.text("%");
                 self.writer.text(&self.fresh_prefix);
-                self.writer.number(number);
+                self.writer.out.digits(digits);
             }
-            Label::Absent => match &self.function[value] {
+            _ => match &self.function[value] {
                 Instruction { op: Op::Constant, span, .. } if !span.is_empty() => self.writer.copy(*span),
                 instruction => self.unspelt(instruction),
             },

@@ -5,6 +5,31 @@
 
 use crate::Span;
 
+/// A number that is ready to be written, as often as need be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Digits {
+    /// In decimal, and then NULs.
+    Spelt([u8; 8]),
+    Many(u32),
+}
+
+impl Digits {
+    #[inline(always)]
+    pub fn of(number: u32) -> Digits {
+        if number >= 100_000_000 {
+            return Digits::Many(number);
+        }
+        // Each step splits every part in two: into fours, pairs and digits. The products divide by 100 and by 10.
+        let fours = u64::from(number / 10_000) | u64::from(number % 10_000) << 32;
+        let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
+        let pairs = hundreds | (fours - 100 * hundreds) << 16;
+        let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
+        let digits = tens | (pairs - 10 * tens) << 8;
+        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+        Digits::Spelt(((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes())
+    }
+}
+
 #[derive(Default)]
 pub struct Buffer {
     bytes: Vec<u8>,
@@ -52,18 +77,18 @@ impl Buffer {
 
     #[inline(always)]
     pub fn number(&mut self, number: u64) {
-        if number >= 100_000_000 {
-            return self.long_number(number);
+        match u32::try_from(number) {
+            Ok(short) => self.digits(Digits::of(short)),
+            Err(_) => self.long_number(number),
         }
-        // Each step splits every part in two: into fours, pairs and digits. The products divide by 100 and by 10.
-        let fours = (number / 10_000) | (number % 10_000) << 32;
-        let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-        let pairs = hundreds | (fours - 100 * hundreds) << 16;
-        let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-        let digits = tens | (pairs - 10 * tens) << 8;
-        let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-        let spelt = (digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros);
-        self.start_of(&spelt.to_le_bytes(), 8 - zeros as usize);
+    }
+
+    #[inline(always)]
+    pub fn digits(&mut self, digits: Digits) {
+        match digits {
+            Digits::Spelt(bytes) => self.start_of(&bytes, 8 - u64::from_le_bytes(bytes).leading_zeros() as usize / 8),
+            Digits::Many(number) => self.long_number(number.into()),
+        }
     }
 
     #[cold]
