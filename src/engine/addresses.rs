@@ -68,8 +68,9 @@ fn split(module: &Module, function: &mut Function, value: Value, before: &mut Ve
         && function[index].ty == index_type
     {
         let stride = function.int(index_type, 1);
-        function[value].op = Op::Gep;
-        return function[value].operands.push(stride);
+        let step = function.keeping_text(value);
+        step.op = Op::Gep;
+        return step.operands.push(stride);
     }
     let Some(terms) = is_simple.then(|| terms(module, function, value, index_type)).flatten() else { return };
     // BPF's verifier must see an address formed as it was written, so steps are never joined there, nor parted.

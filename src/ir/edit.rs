@@ -108,6 +108,11 @@ impl Function {
         }
     }
 
+    /// An instruction, for a change after which its text still spells it.
+    pub(crate) fn keeping_text(&mut self, value: Value) -> &mut Instruction {
+        &mut self.values[value.index()]
+    }
+
     /// Removes an instruction whose result is not used.
     pub fn remove(&mut self, value: Value) {
         let instruction = &mut self[value];

@@ -323,6 +323,8 @@ pub struct Function {
     pub(super) holes: Vec<Span>,
     pub(super) attachments: Vec<Attachment>,
     pub(super) records: Vec<Record>,
+    /// For each value that was read, whether it has not been changed since, so that its text still spells it.
+    pub(super) untouched: Vec<bool>,
     /// Each instruction that has been replaced.
     pub(super) stubs: Vec<Value>,
     /// Whether the text gives the entry block a label.
@@ -348,6 +350,7 @@ impl Function {
             holes: Vec::new(),
             attachments: Vec::new(),
             records: Vec::new(),
+            untouched: Vec::new(),
             stubs: Vec::new(),
             entry_labelled: false,
         }
@@ -367,6 +370,7 @@ impl Function {
             holes: emptied(self.holes),
             attachments: emptied(self.attachments),
             records: emptied(self.records),
+            untouched: emptied(self.untouched),
             stubs: emptied(self.stubs),
             ..Function::without_blocks(symbol)
         }
@@ -462,6 +466,9 @@ impl Index<Value> for Function {
 
 impl IndexMut<Value> for Function {
     fn index_mut(&mut self, value: Value) -> &mut Instruction {
+        if let Some(is_untouched) = self.untouched.get_mut(value.index()) {
+            *is_untouched = false;
+        }
         &mut self.values[value.index()]
     }
 }

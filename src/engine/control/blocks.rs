@@ -79,7 +79,7 @@ impl Flow<'_> {
         }
         let jump = self.function.terminator(block);
         let moved = std::mem::take(&mut self.function[next].instructions);
-        moved.iter().for_each(|&value| self.function[value].block = block);
+        moved.iter().for_each(|&value| self.function.keeping_text(value).block = block);
         self.function.remove(jump);
         self.function[block].instructions.extend(moved);
         self.hand_over_edges(next, block);

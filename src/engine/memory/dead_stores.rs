@@ -76,8 +76,15 @@ fn overwritten(aliases: &Aliases, instructions: &[Value], dead: &mut Vec<Value>)
     // Just before a return, no local will be read again.
     let mut is_leaving = false;
     let is_slot = |object: Base| matches!(object, Base::Value(value) if function[value].op == Op::Alloca && function[value].is_plain());
-    for &value in instructions.iter().rev() {
+    // Nothing before the first write can be dead.
+    let Some(first) = instructions.iter().position(|&value| written_operand(&function[value]).is_some()) else {
+        return;
+    };
+    for &value in instructions[first..].iter().rev() {
         let instruction = &function[value];
+        if instruction.op.is_pure() {
+            continue;
+        }
         let written = match written_operand(instruction) {
             Some(_) if instruction.op == Op::Store => Some(aliases.accessed(value)),
             Some(_) => Some(aliases.argument(value, 0)),
@@ -99,11 +106,14 @@ fn overwritten(aliases: &Aliases, instructions: &[Value], dead: &mut Vec<Value>)
                 unread.push(Location { access: None, ..written });
             }
         }
-        if instruction.op.is_pure() || instruction.op == Op::Store && instruction.is_plain() {
+        if instruction.op == Op::Store && instruction.is_plain() {
             continue;
         }
         is_leaving = instruction.op == Op::Return
             || is_leaving && !super::alias::memory_effects(instruction).intersects(Memory::READS);
+        if unread.is_empty() {
+            continue;
+        }
         // If control may leave here, the caller or a handler can read anything.
         let may_leave = !instruction.always_continues()
             || instruction.call().is_some_and(|call| call.marks.contains(Marks::RETURNS_TWICE));

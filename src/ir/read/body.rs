@@ -78,8 +78,10 @@ impl Module {
         {
             reader.mark_taken(names);
         }
-        self.validate(&reader.function)?;
-        Ok(reader.function)
+        let mut function = reader.function;
+        self.validate(&function)?;
+        function.untouched.resize(function.value_count(), !function.outdated);
+        Ok(function)
     }
 }
 

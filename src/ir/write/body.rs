@@ -206,7 +206,10 @@ impl<'m> BodyWriter<'m> {
             self.value(value);
             self.text(" = ");
         }
+        let keeps_name = |operand: &Value| !matches!(self.labels[operand.index()], Label::Fresh(_));
+        let is_untouched = self.function.untouched.get(value.index()) == Some(&true);
         match self.function.holes(instruction) {
+            _ if is_untouched && instruction.operands.iter().all(keeps_name) => self.writer.copy(instruction.span),
             Some(holes) => self.fill_in(instruction, holes),
             None if instruction.op.is_intrinsic() => self.intrinsic(instruction),
             None if instruction.op.is_pure() => self.operator(instruction),

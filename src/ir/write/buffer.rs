@@ -64,7 +64,7 @@ impl Buffer {
     #[inline(always)]
     pub fn copy(&mut self, text: &str, span: Span) {
         let (start, length) = (span.start as usize, span.range().len());
-        match text.as_bytes().get(start..start + 32).and_then(<[u8]>::as_array::<32>) {
+        match text.as_bytes().get(start..start + 64).and_then(<[u8]>::as_array::<64>) {
             Some(block) if length <= block.len() => self.start_of(block, length),
             _ => self.long_copy(text, span),
         }
