@@ -206,11 +206,13 @@ pub(super) struct NodeInfo {
     edges: Option<(u32, u32)>,
     /// A hash of the last branch facts under which the rules found nothing more.
     pub barren_scope: u32,
+    /// The first node to have it as its youngest operand, or itself while there is none.
+    first_user: Id,
     pub facts: Facts,
 }
 
 impl NodeInfo {
-    fn new(node: Node, facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
+    fn new(id: Id, node: Node, facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
         NodeInfo {
             node,
             facts,
@@ -222,15 +224,21 @@ impl NodeInfo {
             explored: false,
             ventured: false,
             barren_scope: 0,
+            first_user: id,
         }
     }
 }
+
+/// The memory of a graph that is done with.
+#[derive(Default)]
+pub struct Spent(Vec<NodeInfo>);
 
 /// The e-graph of one function.
 #[derive(Debug, Default)]
 pub struct Graph {
     egraph: EGraph<Node, Congruences>,
-    /// The id of each node that egg has. If nodes may merge it has all, and so numbers them alike. If not, it has no leaves.
+    /// The id of each node that egg has. If nodes may merge it has all, and so numbers them alike.
+    /// If not, it lacks those that are found without it: leaves, and each node's [`NodeInfo::first_user`].
     ids: Vec<Id>,
     infos: Vec<NodeInfo>,
     /// Each edge, and the next of the same node.
@@ -243,15 +251,20 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub(super) fn new(nodes: usize, null_is_valid: bool, may_merge: bool) -> Graph {
+    /// An empty graph for about so many nodes, in the memory of one that is done with.
+    pub(super) fn new(nodes: usize, null_is_valid: bool, may_merge: bool, spent: Spent) -> Graph {
         Graph {
-            ids: Vec::with_capacity(nodes),
-            infos: Vec::with_capacity(nodes),
+            ids: Vec::with_capacity(nodes / 2),
+            infos: crate::ir::emptied(spent.0, nodes),
             edges: Vec::with_capacity(nodes / 4),
             null_is_valid,
             may_merge,
             ..Graph::default()
         }
+    }
+
+    pub(super) fn into_spent(self) -> Spent {
+        Spent(self.infos)
     }
 
     /// The number of nodes. Their ids count up from zero.
@@ -306,7 +319,7 @@ impl Graph {
             self.ids.push(self.egraph.add_uncanonical(node));
         }
         let leaves = Leaves::one(self.len(), op == Op::Constant);
-        self.infos.push(NodeInfo::new(node, facts, head, leaves, u32::from(op != Op::Constant)));
+        self.infos.push(NodeInfo::new(id, node, facts, head, leaves, u32::from(op != Op::Constant)));
         id
     }
 
@@ -322,22 +335,38 @@ impl Graph {
         Node { children: last_variable.map_or(0, |index| index as u8 + 1), ..node }
     }
 
+    /// The operand of an operator that was added last, leaving out constants if it can.
+    #[inline(always)]
+    fn youngest_operand(&self, node: &Node) -> Id {
+        let age = |&&operand: &&Id| (!self.is_constant(operand), operand);
+        *node.operands().iter().max_by_key(age).unwrap_or(&node.slots[0])
+    }
+
     /// The id of an operator's node, which is added if it is new.
     pub(super) fn add(&mut self, node: Node) -> Id {
-        let node = self.normalized(node);
-        let number = usize::from(self.egraph.add_uncanonical(node));
-        if number == self.ids.len() {
-            self.ids.push(Id::from(self.len()));
-            let (mut height, mut leaves) = (0, Leaves::default());
-            for &operand in node.operands() {
-                let info = self.info_mut(operand);
-                info.users = info.users.saturating_add(1);
-                (height, leaves) = (height.max(info.height), leaves.union(info.leaves));
+        let (node, id) = (self.normalized(node), Id::from(self.len()));
+        // Most values have one user, which is far quicker to keep beside them than in egg's tables.
+        let operand = self.youngest_operand(&node);
+        match self.info(operand).first_user {
+            user if user == operand && !self.may_merge => self.info_mut(operand).first_user = id,
+            user if *self.node(user) == node => return user,
+            _ => {
+                let number = usize::from(self.egraph.add_uncanonical(node));
+                match self.ids.get(number) {
+                    Some(&known) => return known,
+                    None => self.ids.push(id),
+                }
             }
-            let facts = self.transfer(&node, |operand| *self.facts(operand));
-            self.infos.push(NodeInfo::new(node, facts, Head::of_op(node.op), leaves, height + 1));
         }
-        self.ids[number]
+        let (mut height, mut leaves) = (0, Leaves::default());
+        for &operand in node.operands() {
+            let info = self.info_mut(operand);
+            info.users = info.users.saturating_add(1);
+            (height, leaves) = (height.max(info.height), leaves.union(info.leaves));
+        }
+        let facts = self.transfer(&node, |operand| *self.facts(operand));
+        self.infos.push(NodeInfo::new(id, node, facts, Head::of_op(node.op), leaves, height + 1));
+        id
     }
 
     /// What holds of a node whose operands have these facts.
@@ -349,7 +378,9 @@ impl Graph {
 
     /// The class of a node, if it is in the graph.
     pub(super) fn lookup(&self, node: Node) -> Option<Id> {
-        Some(self.ids[usize::from(self.egraph.lookup(self.normalized(node))?)])
+        let node = self.normalized(node);
+        let user = self.info(self.youngest_operand(&node)).first_user;
+        Some(if *self.node(user) == node { user } else { self.ids[usize::from(self.egraph.lookup(node)?)] })
     }
 
     /// The edges from a node, oldest first.

@@ -23,7 +23,7 @@ impl Context<'_> {
         watch: &mut Stopwatch,
         report: &mut Report,
     ) -> Result<(Function, bool), Error> {
-        let mut function = self.module.read_function_over(symbol, self.spent.take())?;
+        let mut function = self.module.read_function_over(symbol, self.spent_function.take())?;
         if function.outdated {
             constants::upgrade_operands(self.module, &mut function)?;
         }
@@ -66,7 +66,7 @@ impl Context<'_> {
             }
         }
         let edit = changed.then(|| self.module.write_function(&function));
-        self.spent.set(Some(function));
+        self.spent_function.set(Some(function));
         let mut report = std::mem::take(&mut progress.report);
         watch.lap(Stage::Write, &mut report);
         if !is_selected {
@@ -125,6 +125,7 @@ impl Context<'_> {
                 break;
             }
         }
+        carried.into_iter().for_each(|last| self.spent_graph.set(last.graph.into_spent()));
         uses
     }
 

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::candidates::Candidates;
-use super::graph::{Edge, Graph, Node};
+use super::graph::{Edge, Graph, Node, Spent};
 use super::matcher::Scratch;
 use super::memory::KnownMemory;
 use super::place::Placement;
@@ -31,8 +31,9 @@ pub struct Context<'a> {
     pub candidates: RefCell<Candidates>,
     pub refusals: Refusals,
     pub scratch: RefCell<Scratch>,
-    /// The last function that was written, for its memory.
-    pub spent: Cell<Option<Function>>,
+    /// The last function and the last graph, for their memory.
+    pub spent_function: Cell<Option<Function>>,
+    pub spent_graph: Cell<Spent>,
 }
 
 impl<'a> Context<'a> {
@@ -44,7 +45,8 @@ impl<'a> Context<'a> {
             candidates: RefCell::default(),
             refusals: Refusals::default(),
             scratch: RefCell::default(),
-            spent: Cell::default(),
+            spent_function: Cell::default(),
+            spent_graph: Cell::default(),
         }
     }
 
@@ -74,7 +76,7 @@ pub struct Progress {
 
 /// What outlasts a pass. An edge holds wherever its node is computed, for as long as the facts of the leaves do.
 pub struct Carried {
-    graph: Graph,
+    pub graph: Graph,
     leaves: Vec<Option<Id>>,
     fuel: usize,
 }
@@ -139,7 +141,12 @@ impl<'a> Session<'a> {
             reached: vec![false; function.block_count()],
             decided: vec![None; function.block_count()],
             block: BlockId::ENTRY,
-            graph: Graph::new(size + size / 4 + 8, null_is_valid, context.settings.rules.has_equalities()),
+            graph: Graph::new(
+                size + size / 4 + 8,
+                null_is_valid,
+                context.settings.rules.has_equalities(),
+                context.spent_graph.take(),
+            ),
             has_plain_pointers: !null_is_valid && context.module.layout.is_integral(Type::PTR),
             is_small: size <= budget.small_function,
             scope: Scope::with_room(function.value_count(), function.order.len()),

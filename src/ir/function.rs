@@ -304,6 +304,12 @@ pub(super) fn join_records(records: &mut [Record], earlier: Option<Row>, later: 
     later.or(earlier)
 }
 
+/// An empty table with room for so many rows. It is in the memory of `spent` if that will do, which is likely in the cache.
+pub(crate) fn emptied<T>(mut spent: Vec<T>, rows: usize) -> Vec<T> {
+    spent.clear();
+    if spent.capacity() >= rows { spent } else { Vec::with_capacity(rows.max(2 * spent.capacity())) }
+}
+
 /// The body of a function.
 #[derive(Clone, Debug)]
 pub struct Function {
@@ -334,17 +340,13 @@ pub struct Function {
 impl Function {
     /// A function with an empty entry block and no arguments.
     pub fn new(symbol: SymbolId) -> Function {
-        Function { order: vec![BlockId::ENTRY], blocks: vec![Block::default()], ..Function::without_blocks(symbol) }
-    }
-
-    pub(super) fn without_blocks(symbol: SymbolId) -> Function {
         Function {
             symbol,
             arguments: Vec::new(),
-            order: Vec::new(),
+            order: vec![BlockId::ENTRY],
             outdated: false,
             values: Vec::new(),
-            blocks: Vec::new(),
+            blocks: vec![Block::default()],
             numbers: HashMap::new(),
             constants: HashMap::new(),
             holes: Vec::new(),
@@ -356,23 +358,23 @@ impl Function {
         }
     }
 
-    /// The same, in the memory of a function that is done with. That is likely to be in the cache.
-    pub(super) fn recycled(self, symbol: SymbolId) -> Function {
-        fn emptied<T>(mut table: Vec<T>) -> Vec<T> {
-            table.clear();
-            table
-        }
+    /// A function without blocks that has room for about so many values, in the memory of one that is done with.
+    pub(super) fn recycled(self, symbol: SymbolId, values: usize) -> Function {
         Function {
-            arguments: emptied(self.arguments),
-            order: emptied(self.order),
-            values: emptied(self.values),
-            blocks: emptied(self.blocks),
-            holes: emptied(self.holes),
-            attachments: emptied(self.attachments),
-            records: emptied(self.records),
-            untouched: emptied(self.untouched),
-            stubs: emptied(self.stubs),
-            ..Function::without_blocks(symbol)
+            symbol,
+            arguments: emptied(self.arguments, 0),
+            order: emptied(self.order, values / 4),
+            outdated: false,
+            values: emptied(self.values, values + values / 4 + 8),
+            blocks: emptied(self.blocks, values / 4),
+            numbers: HashMap::with_capacity(values.min(2048) / 3 + 4),
+            constants: HashMap::with_capacity(values.min(2048) / 6),
+            holes: emptied(self.holes, values),
+            attachments: emptied(self.attachments, values / 2),
+            records: emptied(self.records, 0),
+            untouched: emptied(self.untouched, values),
+            stubs: emptied(self.stubs, values / 4),
+            entry_labelled: false,
         }
     }
 

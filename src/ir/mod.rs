@@ -24,6 +24,7 @@ pub use address::Step;
 pub use attributes::{Attributes, Marks, Memory};
 pub use cfg::{Cfg, Dominators};
 pub use constant::{Constant, Expression};
+pub(crate) use function::emptied;
 pub use function::{Attachment, AttachmentKind, Block, BlockId, Call, Detail, Function, Instruction, Name, Value};
 pub use int::Int;
 pub use layout::{DataLayout, Layout};

@@ -14,8 +14,8 @@ use crate::ir::{
 };
 use crate::{Error, Span};
 
-/// About how much text an instruction takes, for sizing tables.
-const BYTES_PER_VALUE: usize = 36;
+/// Tables are sized for a value on each line, unless the lines are shorter than this.
+const LEAST_BYTES_PER_VALUE: usize = 12;
 
 pub struct BodyParser<'m> {
     pub parser: Parser<'m>,
@@ -46,16 +46,10 @@ impl Module {
         let (Some(body), Some(signature)) = (symbol.body, &symbol.signature) else {
             return Err(self.source.error(symbol.span, format!("{} has no body", symbol.spelling)));
         };
-        let expected_values = body.range().len() / BYTES_PER_VALUE + signature.parameters.len() + 2;
-        let mut function = spent.map_or_else(|| Function::without_blocks(id), |spent| spent.recycled(id));
-        function.values.reserve(expected_values + expected_values / 4 + 8);
-        function.order.reserve(expected_values / 4);
-        function.blocks.reserve(expected_values / 4);
+        let lines = memchr::memchr_iter(b'\n', self.source.slice(body).as_bytes()).count();
+        let expected_values = lines.min(body.range().len() / LEAST_BYTES_PER_VALUE) + signature.parameters.len() + 2;
+        let mut function = spent.unwrap_or_else(|| Function::new(id)).recycled(id, expected_values);
         function.blocks.push(Block::default());
-        function.attachments.reserve(expected_values / 2);
-        function.numbers.reserve(expected_values.min(2048) / 3 + 4);
-        function.constants.reserve(expected_values.min(2048) / 8);
-        function.holes.reserve(expected_values);
         let mut reader = BodyParser {
             parser: Parser::new(self, body),
             function,

@@ -27,7 +27,7 @@ pub struct Scope<'m> {
 impl<'m> Scope<'m> {
     /// A scope with room for about so many names.
     pub fn new(source: &'m Source, names: usize) -> Scope<'m> {
-        Scope { source, numbered: vec![None; names * 2], named: HashMap::new(), next_number: 0 }
+        Scope { source, numbered: vec![None; names + names / 2], named: HashMap::new(), next_number: 0 }
     }
 
     #[inline(always)]
@@ -45,9 +45,9 @@ impl<'m> Scope<'m> {
             Name::Text(span) => name_key(self.source.slice(span)),
             Name::None => Cow::Borrowed(&[][..]),
         };
-        // Where a few values have names, most have, and growing step by step would be slow.
+        // Where a few values have names, many have, and growing step by step would be slow.
         if self.named.len() == self.named.capacity() {
-            self.named.reserve((self.named.len() * 8).clamp(14, 14 + self.numbered.len() / 4));
+            self.named.reserve(14 + if self.named.is_empty() { 0 } else { self.numbered.len() / 6 });
         }
         self.named.entry(key).or_default()
     }

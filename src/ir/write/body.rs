@@ -200,6 +200,7 @@ impl<'m> BodyWriter<'m> {
         self.text("}");
     }
 
+    #[inline(always)]
     fn instruction(&mut self, value: Value) {
         let instruction = &self.function[value];
         if instruction.ty != Type::VOID {
@@ -208,8 +209,17 @@ impl<'m> BodyWriter<'m> {
         }
         let keeps_name = |operand: &Value| !matches!(self.labels[operand.index()], Label::Fresh(_));
         let is_untouched = self.function.untouched.get(value.index()) == Some(&true);
+        if is_untouched && instruction.operands.iter().all(keeps_name) {
+            let last = self.function.attachments(value).last().map_or(instruction.span, |attachment| attachment.span);
+            return self.writer.copy_line(instruction.span.to(last));
+        }
+        self.changed_instruction(value);
+    }
+
+    #[inline(never)]
+    fn changed_instruction(&mut self, value: Value) {
+        let instruction = &self.function[value];
         match self.function.holes(instruction) {
-            _ if is_untouched && instruction.operands.iter().all(keeps_name) => self.writer.copy(instruction.span),
             Some(holes) => self.fill_in(instruction, holes),
             None if instruction.op.is_intrinsic() => self.intrinsic(instruction),
             None if instruction.op.is_pure() => self.operator(instruction),

@@ -60,11 +60,11 @@ impl Buffer {
         self.bytes.truncate(end);
     }
 
-    /// Adds a stretch of `text`.
+    /// Adds a stretch of `text`, which is most likely no longer than `BLOCK`.
     #[inline(always)]
-    pub fn copy(&mut self, text: &str, span: Span) {
+    pub fn copy<const BLOCK: usize>(&mut self, text: &str, span: Span) {
         let (start, length) = (span.start as usize, span.range().len());
-        match text.as_bytes().get(start..start + 64).and_then(<[u8]>::as_array::<64>) {
+        match text.as_bytes().get(start..start + BLOCK).and_then(<[u8]>::as_array::<BLOCK>) {
             Some(block) if length <= block.len() => self.start_of(block, length),
             _ => self.long_copy(text, span),
         }

@@ -50,7 +50,12 @@ impl<'m> Writer<'m> {
 
     #[inline(always)]
     fn copy(&mut self, span: Span) {
-        self.out.copy(self.module.source.text(), span);
+        self.out.copy::<32>(self.module.source.text(), span);
+    }
+
+    #[inline(always)]
+    fn copy_line(&mut self, span: Span) {
+        self.out.copy::<96>(self.module.source.text(), span);
     }
 
     #[inline]
