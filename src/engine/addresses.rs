@@ -97,11 +97,14 @@ fn split(module: &Module, function: &mut Function, value: Value, before: &mut Ve
 }
 
 /// Joins each step that is only the base of later steps into those. The function must have been swept, which counted
-/// these uses. Returns whether any were joined.
-pub fn join_addresses(module: &Module, function: &mut Function, uses: &[u32]) -> bool {
+/// these uses, and it stays so.
+pub fn join_addresses(module: &Module, function: &mut Function, uses: Vec<u32>) {
     let is_step = |value: Value| function[value].op == Op::Gep;
     let steps: Vec<Value> =
         function.instructions().filter(|&value| is_step(value) && is_step(function[value].operands[0])).collect();
+    if steps.is_empty() {
+        return;
+    }
     let mut joinable_uses = vec![0u32; function.value_count()];
     for &step in &steps {
         let base = function[step].operands[0];
@@ -120,9 +123,7 @@ pub fn join_addresses(module: &Module, function: &mut Function, uses: &[u32]) ->
     }
     let joined: Vec<_> =
         joined.into_iter().filter_map(|chain| Some((chain[0], join(module, function, &chain)?))).collect();
-    let changed = !joined.is_empty();
-    joined.into_iter().for_each(|(step, instruction)| function.redefine(step, instruction));
-    changed
+    function.redefine_and_sweep(joined, uses);
 }
 
 /// How many steps one `getelementptr` may get.

@@ -13,13 +13,16 @@ use crate::rules::{Entry, Head, Kinship, OtherForms, Outline, PAIRS, Reach, Root
 /// The answers are forgotten once they name so many rules, or are so many.
 const MAX_KEPT: usize = 1 << 16;
 
+/// An outline's key, with the root and the reach in its lowest bits. As two words it takes less room in a table.
+type Question = (u64, u64);
+
 /// What the index has answered. Real code has few outlines, and most of those have no candidate.
 #[derive(Debug, Default)]
 pub struct Candidates {
     /// The answers that are kept, one after the other, and then perhaps one that is not.
     entries: Vec<Entry>,
     kept: usize,
-    by_question: HashMap<u128, Range<u32>>,
+    by_question: HashMap<Question, Range<u32>>,
     other_forms: OtherForms,
 }
 
@@ -32,7 +35,8 @@ impl Candidates {
             Root::Known => u8::MAX,
             Root::Call(_) => return self.ask(context, root, reach, outline),
         };
-        let question = outline.key() | u128::from(u16::from_le_bytes([operator, reach as u8]));
+        let (high, low) = outline.key();
+        let question = (high, low | u64::from(operator) << 8 | reach as u64);
         match self.by_question.get(&question) {
             Some(answer) => &self.entries[answer.start as usize..answer.end as usize],
             None => self.ask_and_keep(question, context, root, reach, outline),
@@ -42,7 +46,7 @@ impl Candidates {
     #[inline(never)]
     fn ask_and_keep(
         &mut self,
-        question: u128,
+        question: Question,
         context: &Context,
         root: Root,
         reach: Reach,

@@ -323,30 +323,27 @@ impl Graph {
         id
     }
 
-    /// One operand order for each commutative node: constants last, and otherwise the older first.
+    /// Gives a commutative node its one operand order: constants last, and otherwise the older first.
+    /// Returns its youngest operand, leaving out constants if it can.
     #[inline(always)]
-    fn normalized(&self, node: Node) -> Node {
-        let key = |id: Id| u64::from(self.is_constant(id)) << 32 | usize::from(id) as u64;
-        let node = node.swapped().filter(|_| key(node.slots[0]) > key(node.slots[1])).unwrap_or(node);
-        if !self.may_merge {
-            return node;
+    fn normalize(&self, node: &mut Node) -> Id {
+        let ranks = node.slots.map(|id| u64::from(self.is_constant(id)) << 32 | usize::from(id) as u64);
+        if let Some(swapped) = node.op.swapped().filter(|_| ranks[0] > ranks[1]) {
+            node.op = swapped;
+            node.slots.swap(0, 1);
         }
-        let last_variable = node.operands().iter().rposition(|&operand| !self.is_constant(operand));
-        Node { children: last_variable.map_or(0, |index| index as u8 + 1), ..node }
-    }
-
-    /// The operand of an operator that was added last, leaving out constants if it can.
-    #[inline(always)]
-    fn youngest_operand(&self, node: &Node) -> Id {
-        let age = |&&operand: &&Id| (!self.is_constant(operand), operand);
-        *node.operands().iter().max_by_key(age).unwrap_or(&node.slots[0])
+        if self.may_merge {
+            let last_variable = node.operands().iter().rposition(|&operand| !self.is_constant(operand));
+            node.children = last_variable.map_or(0, |index| index as u8 + 1);
+        }
+        let age = |index: usize| if index < node.arity.into() { ranks[index] ^ 1 << 32 } else { 0 };
+        Id::from(age(0).max(age(1)).max(age(2)) as u32 as usize)
     }
 
     /// The id of an operator's node, which is added if it is new.
-    pub(super) fn add(&mut self, node: Node) -> Id {
-        let (node, id) = (self.normalized(node), Id::from(self.len()));
+    pub(super) fn add(&mut self, mut node: Node) -> Id {
+        let (operand, id) = (self.normalize(&mut node), Id::from(self.len()));
         // Most values have one user, which is far quicker to keep beside them than in egg's tables.
-        let operand = self.youngest_operand(&node);
         match self.info(operand).first_user {
             user if user == operand && !self.may_merge => self.info_mut(operand).first_user = id,
             user if *self.node(user) == node => return user,
@@ -377,9 +374,8 @@ impl Graph {
     }
 
     /// The class of a node, if it is in the graph.
-    pub(super) fn lookup(&self, node: Node) -> Option<Id> {
-        let node = self.normalized(node);
-        let user = self.info(self.youngest_operand(&node)).first_user;
+    pub(super) fn lookup(&self, mut node: Node) -> Option<Id> {
+        let user = self.info(self.normalize(&mut node)).first_user;
         Some(if *self.node(user) == node { user } else { self.ids[usize::from(self.egraph.lookup(node)?)] })
     }
 

@@ -138,8 +138,8 @@ impl Session<'_> {
     /// Adds what is known at the end of the current block to the phis that it feeds.
     pub fn feed_phis(&mut self) {
         let from = self.block;
-        for index in 0..self.function.successors(from).len() {
-            let to = self.function.successors(from)[index];
+        for index in 0..self.cfg.successors(from).len() {
+            let to = self.cfg.successors(from)[index];
             let is_forward = self.dominators.position(to) > self.dominators.position(from);
             if !is_forward
                 || self.cfg.predecessors(to).len() > INFORMED_EDGES

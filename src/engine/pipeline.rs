@@ -95,8 +95,8 @@ impl Context<'_> {
         let uses = control::simplify(self, function, progress);
         let mut uses = self.settle(function, uses, progress, watch);
         self.search(function, &mut uses, progress, watch);
-        if !self.module.is_bpf() && addresses::join_addresses(self.module, function, &uses) {
-            function.sweep();
+        if !self.module.is_bpf() {
+            addresses::join_addresses(self.module, function, uses);
         }
         watch.lap(Stage::CleanUp, &mut progress.report);
     }

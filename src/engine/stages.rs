@@ -127,8 +127,8 @@ impl Draft<'_> {
     pub fn emit(&self) -> Result<String, Error> {
         let (module, mut function) = (self.module, self.function.clone());
         let uses = function.sweep();
-        if !module.is_bpf() && addresses::join_addresses(module, &mut function, &uses) {
-            function.sweep();
+        if !module.is_bpf() {
+            addresses::join_addresses(module, &mut function, uses);
         }
         let mut edits: Vec<Edit> = constants::initializer_edits(module, || false)?;
         edits.push(module.write_function(&function));

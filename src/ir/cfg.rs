@@ -1,41 +1,58 @@
 //! Predecessors, reachability and dominators. Each is a snapshot: changing an edge makes it stale.
 
+use super::function::Run;
 use super::{BlockId, Function};
 
 const NONE: u32 = u32::MAX;
 
-/// The edges of a function, seen backwards.
+/// The edges of a function.
 #[derive(Debug, Default)]
 pub struct Cfg {
+    /// For each block, where its predecessors start. One more row ends those of the last.
     starts: Vec<u32>,
     predecessors: Vec<BlockId>,
+    /// For each block, where its successors are.
+    runs: Vec<Run>,
+    successors: Vec<BlockId>,
 }
 
 impl Cfg {
     /// Collects the edges of all blocks, reachable or not.
     pub fn new(function: &Function) -> Cfg {
-        let mut starts = vec![0u32; function.block_count() + 1];
+        let (mut starts, mut runs) =
+            (vec![0u32; function.block_count() + 1], vec![Run::default(); function.block_count()]);
+        let mut successors = Vec::with_capacity(2 * function.order.len());
         for &block in &function.order {
-            function.successors(block).iter().for_each(|target| starts[target.index()] += 1);
+            let first = successors.len();
+            for &target in function.successors(block) {
+                starts[target.index()] += 1;
+                successors.push(target);
+            }
+            runs[block.index()] = Run::since(first, &successors);
         }
         let mut total = 0;
         for start in &mut starts {
             total += *start;
             *start = total;
         }
-        let mut predecessors = vec![BlockId::ENTRY; total as usize];
+        let mut predecessors = vec![BlockId::ENTRY; successors.len()];
         for &block in function.order.iter().rev() {
-            for target in function.successors(block) {
+            for target in runs[block.index()].of(&successors) {
                 starts[target.index()] -= 1;
                 predecessors[starts[target.index()] as usize] = block;
             }
         }
-        Cfg { starts, predecessors }
+        Cfg { starts, predecessors, runs, successors }
     }
 
     /// Where a block can be entered from, once for each edge.
     pub fn predecessors(&self, block: BlockId) -> &[BlockId] {
         &self.predecessors[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
+    }
+
+    /// Where a block may go next, once for each edge.
+    pub fn successors(&self, block: BlockId) -> &[BlockId] {
+        self.runs[block.index()].of(&self.successors)
     }
 }
 
@@ -81,7 +98,7 @@ struct Search {
 }
 
 impl Search {
-    fn new(function: &Function) -> Search {
+    fn new(function: &Function, cfg: &Cfg) -> Search {
         let count = function.order.len();
         let mut search = Search {
             vertices: Vec::with_capacity(count),
@@ -89,13 +106,13 @@ impl Search {
             postorder: Vec::with_capacity(count),
         };
         let mut stack = Vec::with_capacity(count.min(64));
-        stack.push((search.reach(BlockId::ENTRY, 0), function.successors(BlockId::ENTRY).iter()));
+        stack.push((search.reach(BlockId::ENTRY, 0), cfg.successors(BlockId::ENTRY).iter()));
         while let Some((number, successors)) = stack.last_mut() {
             // Last successor first, so that the reverse postorder follows the text.
             match successors.rfind(|target| search.numbers[target.index()] == NONE) {
                 Some(&target) => {
                     let reached = search.reach(target, *number);
-                    stack.push((reached, function.successors(target).iter()));
+                    stack.push((reached, cfg.successors(target).iter()));
                 }
                 None => {
                     search.postorder.push(*number);
@@ -161,7 +178,7 @@ impl Search {
 impl Dominators {
     /// Computes the tree.
     pub fn new(function: &Function, cfg: &Cfg) -> Dominators {
-        let mut search = Search::new(function);
+        let mut search = Search::new(function, cfg);
         search.find_dominators(cfg);
         let vertices = &mut search.vertices[..];
         for number in (1..vertices.len()).rev() {

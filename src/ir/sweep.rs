@@ -1,7 +1,7 @@
 //! Dropping what a function no longer needs.
 
 use super::function::join_records;
-use super::{Function, Op, Value};
+use super::{Function, Instruction, Op, Value};
 
 /// Stands for the count of a value that is to go, unless a use turns up.
 const DEAD: u32 = u32::MAX;
@@ -39,6 +39,32 @@ impl Function {
         self.blocks = blocks;
         uses.iter_mut().for_each(|count| *count = if *count == DEAD { 0 } else { *count });
         uses
+    }
+
+    /// Computes some values of a swept function in other ways, and drops what only they used. It looks at nothing else.
+    pub(crate) fn redefine_and_sweep(&mut self, changes: Vec<(Value, Instruction)>, mut uses: Vec<u32>) {
+        uses.resize(self.values.len(), 0);
+        let (mut released, mut thinned) = (Vec::new(), Vec::new());
+        for (value, instruction) in changes {
+            instruction.operands.iter().for_each(|operand| uses[operand.index()] += 1);
+            released.extend_from_slice(&self[value].operands);
+            self.redefine(value, instruction);
+        }
+        while let Some(value) = released.pop() {
+            uses[value.index()] -= 1;
+            if uses[value.index()] == 0 && self[value].is_removable() {
+                uses[value.index()] = DEAD;
+                released.extend_from_slice(&self[value].operands);
+                thinned.push(self[value].block);
+            }
+        }
+        thinned.sort_unstable();
+        thinned.dedup();
+        for block in thinned {
+            let mut instructions = std::mem::take(&mut self[block].instructions);
+            self.drop_dead(&mut instructions, &uses);
+            self[block].instructions = instructions;
+        }
     }
 
     /// Counts the operands of `user` from `first` on, where some are stubs or were taken for dead.

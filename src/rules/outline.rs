@@ -168,12 +168,12 @@ impl Outline {
         outline
     }
 
-    /// A number that no other outline has. Its lowest 16 bits are clear.
+    /// Two numbers that no other outline has. The lowest 16 bits of the second are clear.
     #[inline]
-    pub fn key(&self) -> u128 {
-        let sketches = self.sketches.iter().fold(0, |key, sketch| key << 32 | u128::from(sketch.0));
-        let sorts = self.sorts.iter().fold(0, |key, &sort| key << 3 | sort as u32);
-        sketches << 32 | u128::from(self.kinships.iter().fold(sorts, |key, &kin| key << 2 | kin as u32) << 16)
+    pub fn key(&self) -> (u64, u64) {
+        let [a, b, c] = self.sketches.map(|sketch| u64::from(sketch.0));
+        let sorts = self.sorts.iter().fold(0, |key, &sort| key << 3 | sort as u64);
+        (a << 32 | b, c << 32 | self.kinships.iter().fold(sorts, |key, &kin| key << 2 | kin as u64) << 16)
     }
 }
 
