@@ -100,8 +100,11 @@ fn split(module: &Module, function: &mut Function, value: Value, before: &mut Ve
 /// these uses, and it stays so.
 pub fn join_addresses(module: &Module, function: &mut Function, uses: Vec<u32>) {
     let is_step = |value: Value| function[value].op == Op::Gep;
-    let steps: Vec<Value> =
-        function.instructions().filter(|&value| is_step(value) && is_step(function[value].operands[0])).collect();
+    let mut steps = Vec::new();
+    function
+        .instructions()
+        .filter(|&value| is_step(value) && is_step(function[value].operands[0]))
+        .for_each(|step| steps.push(step));
     if steps.is_empty() {
         return;
     }

@@ -110,7 +110,7 @@ impl Evaluator<'_, '_> {
     }
 
     /// The value of a constant term.
-    #[inline]
+    #[inline(always)]
     pub fn constant(&self, id: TermId) -> Option<Constant> {
         let term = &self.matched.rule()[id];
         match &term.kind {

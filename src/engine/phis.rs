@@ -150,8 +150,13 @@ impl Session<'_> {
             }
             let mark = self.scope.mark();
             self.learn_edge(from, to);
-            for phi in self.function.phis(to).collect::<SmallVec<[Value; 8]>>() {
-                self.feed_phi(phi, from);
+            for position in 0..self.function[to].instructions.len() {
+                let phi = self.function[to].instructions[position];
+                match self.function[phi].op {
+                    Op::Phi => self.feed_phi(phi, from),
+                    Op::Removed => {}
+                    _ => break,
+                }
             }
             self.scope.undo(mark);
         }

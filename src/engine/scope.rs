@@ -103,11 +103,18 @@ impl Scope {
     }
 
     /// Brings what is known here of a node's operands up to the node. Returns whether anything is known just here.
+    #[inline(always)]
     pub fn derive(&mut self, graph: &Graph, id: Id) -> bool {
         let node = graph.node(id);
         if node.operands().iter().all(|&operand| self.get(operand).is_none()) {
             return self.get(id).is_some();
         }
+        self.derive_from_operands(graph, id);
+        true
+    }
+
+    fn derive_from_operands(&mut self, graph: &Graph, id: Id) {
+        let node = graph.node(id);
         let mut derived = graph.transfer(node, |operand| self.facts(graph, operand));
         match (node.op, node.operands()) {
             (op, &[a, b]) if op.is_int_compare() => {
@@ -126,7 +133,6 @@ impl Scope {
         if sharper != known {
             self.set(id, sharper);
         }
-        true
     }
 
     /// Records that a condition is known, and so is not poison.

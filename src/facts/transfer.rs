@@ -280,7 +280,7 @@ pub fn transfer(op: Op, flags: Flags, ty: Type, operands: &[Facts]) -> Facts {
         }
         _ => bits_and_ranges(op, flags, blank, operands).tightened(),
     };
-    let inherited = operands.iter().map(|operand| operand.definedness).min().unwrap_or(Definedness::Defined);
+    let inherited = operands.iter().fold(Definedness::Defined, |least, operand| least.min(operand.definedness));
     facts.with(match inherited {
         _ if op == Op::Freeze => Definedness::Defined,
         Definedness::Defined if !is_safe(op, flags, ty, operands) => Definedness::NotUndef,
@@ -318,6 +318,7 @@ pub fn flags_that_hold(op: Op, ty: Type, operands: &[Facts]) -> Flags {
 }
 
 /// Whether an operator gives poison only if an operand is poison, and is never undefined for other operands.
+#[inline(always)]
 pub fn is_safe(op: Op, flags: Flags, ty: Type, operands: &[Facts]) -> bool {
     let promises = flags - (Flags::FAST - Flags::NNAN - Flags::NINF);
     let last = operands.last().filter(|last| last.width > 0);

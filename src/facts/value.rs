@@ -215,6 +215,7 @@ impl Facts {
     }
 
     /// Lets the bits and the two ranges inform each other.
+    #[inline]
     pub(super) fn tightened(mut self) -> Facts {
         if self.width == 0 {
             return Facts::of_width(0).with(self.definedness);

@@ -178,6 +178,10 @@ impl Search {
 impl Dominators {
     /// Computes the tree.
     pub fn new(function: &Function, cfg: &Cfg) -> Dominators {
+        if function.block_count() == 1 {
+            let places = vec![Place { start: 0, size: 1, parent: BlockId::ENTRY }];
+            return Dominators { preorder: vec![BlockId::ENTRY], places };
+        }
         let mut search = Search::new(function, cfg);
         search.find_dominators(cfg);
         let vertices = &mut search.vertices[..];

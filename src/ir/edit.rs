@@ -9,7 +9,7 @@ use super::{Op, Type, Value};
 
 #[inline(always)]
 fn add_constant(values: &mut Vec<Instruction>, ty: Type, constant: Constant) -> Value {
-    values.push(Instruction::new(Op::Constant, ty, &[]).with_detail(Detail::Constant(constant)));
+    values.push(Instruction { detail: Detail::Constant(constant), ..Instruction::new(Op::Constant, ty, &[]) });
     Value(values.len() as u32 - 1)
 }
 
@@ -64,11 +64,17 @@ impl Function {
     }
 
     /// A constant integer, or a splat of it.
+    #[inline(always)]
     pub fn int(&mut self, ty: Type, value: i64) -> Value {
         match ty.width() {
             width @ 1..=64 => self.number(ty, value as u64 & u64::MAX >> (64 - width)),
-            width => self.constant(ty, Constant::Bits(Int::from_i64(width, value))),
+            _ => self.wide_int(ty, value),
         }
+    }
+
+    #[cold]
+    fn wide_int(&mut self, ty: Type, value: i64) -> Value {
+        self.constant(ty, Constant::Bits(Int::from_i64(ty.width(), value)))
     }
 
     /// What stands for `value` now.

@@ -100,6 +100,7 @@ impl DataLayout {
         Some(())
     }
 
+    #[inline(always)]
     fn pointer(&self, ty: Type) -> &PointerSpec {
         self.pointers.iter().find(|spec| spec.address_space == ty.address_space()).unwrap_or(&self.pointers[0])
     }
@@ -152,6 +153,7 @@ impl Module {
     }
 
     /// The bytes that a load or store of the type touches.
+    #[inline(always)]
     pub fn stored_size(&self, ty: Type) -> Option<u64> {
         match ty.kind() {
             Kind::Int | Kind::Float(_) | Kind::Pointer if !ty.is_scalable() => {

@@ -339,7 +339,7 @@ impl Types {
         self.intern(Compound::Array { length, element })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn entry(&self, ty: Type) -> Option<&Entry> {
         ty.is(Kind::Compound).then(|| &self.entries[ty.payload() as usize])
     }
@@ -380,6 +380,7 @@ impl Types {
     }
 
     /// The type of one lane, element or field. Only a struct checks the index.
+    #[inline(always)]
     pub fn member(&self, ty: Type, index: u64) -> Option<Type> {
         let (ty, parts) = self.opened(ty);
         match parts {

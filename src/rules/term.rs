@@ -296,6 +296,7 @@ impl Rule {
     }
 
     /// Whether the left side may bind a type variable to `ty`.
+    #[inline(always)]
     pub fn admits(&self, id: TypeId, ty: Type, library: &Library) -> bool {
         let variable = &self.types[usize::from(id)];
         variable.domain.contains(ty)

@@ -35,6 +35,7 @@ impl Flow<'_> {
     }
 
     /// Replaces a phi whose inputs are all the same.
+    #[inline(always)]
     pub fn remove_trivial_phi(&mut self, block: BlockId) -> bool {
         let only_input = |phi: Value| {
             let mut inputs = self.function[phi]
@@ -62,10 +63,12 @@ impl Flow<'_> {
     }
 
     /// Appends to a block the one that only it jumps to.
+    #[inline(always)]
     pub fn absorb_successor(&mut self, block: BlockId) -> bool {
-        let Some(next) = self.jump_target(block).filter(|&next| self.is_only_reached_from(next, block)) else {
-            return false;
-        };
+        self.jump_target(block).is_some_and(|next| self.is_only_reached_from(next, block) && self.take_in(block, next))
+    }
+
+    fn take_in(&mut self, block: BlockId, next: BlockId) -> bool {
         if !self.function.successors(next).iter().all(|&target| self.is_editable(target)) || self.sets_convergence(next)
         {
             return false;

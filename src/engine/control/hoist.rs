@@ -98,11 +98,9 @@ pub fn share_free_values(function: &mut Function, dominators: &Dominators, uses:
     }
     let mut folded_uses = vec![0; function.value_count()];
     let mut candidates = Vec::with_capacity(function.value_count() / 4);
-    for &value in dominators.preorder().iter().flat_map(|&block| &function[block].instructions) {
+    let instructions = dominators.preorder().iter().flat_map(|&block| &function[block].instructions);
+    instructions.filter(|&&value| uses(value) > 0 || !function[value].is_removable()).for_each(|&value| {
         let Instruction { op, ty, .. } = &function[value];
-        if uses(value) == 0 && function[value].is_removable() {
-            continue;
-        }
         let folded = match op {
             Op::Load | Op::Branch | Op::Select | Op::Gep => Some(0),
             Op::Store => Some(1),
@@ -113,8 +111,10 @@ pub fn share_free_values(function: &mut Function, dominators: &Dominators, uses:
             Op::Gep => function[function.operand(value, 1)].op == Op::Constant,
             _ => (matches!(op, Op::PtrToInt | Op::Trunc | Op::ExtractValue) || op.is_int_compare()) && !ty.is_vector(),
         };
-        candidates.extend(is_candidate.then_some(value));
-    }
+        if is_candidate {
+            candidates.push(value);
+        }
+    });
     candidates.retain(|&value| {
         function[value].op.arity() == 1
             || function[value].op == Op::ExtractValue

@@ -49,8 +49,11 @@ pub fn drop_cases(function: &mut Function, switch: Value, dead: &[Value]) {
 
 /// Folds decided branches, deletes unreachable blocks, and fits phis to the edges that are left.
 pub fn prune(function: &mut Function) -> bool {
+    if function.order.len() == 1 {
+        return false;
+    }
     let mut changed = false;
-    let mut edges_into = vec![0usize; function.block_count()];
+    let mut edges_into = vec![0u32; function.block_count()];
     let mut pending = Vec::with_capacity(function.order.len());
     pending.push(BlockId::ENTRY);
     while let Some(block) = pending.pop() {
@@ -71,8 +74,10 @@ pub fn prune(function: &mut Function) -> bool {
         if edges_into[block.index()] == 0 {
             changed |= delete(function, block);
         } else {
-            is_stale |=
-                function.phis(block).next().is_some_and(|phi| function[phi].targets.len() != edges_into[block.index()]);
+            is_stale |= function
+                .phis(block)
+                .next()
+                .is_some_and(|phi| function[phi].targets.len() != edges_into[block.index()] as usize);
         }
     }
     if is_stale {
@@ -105,13 +110,15 @@ fn delete(function: &mut Function, block: BlockId) -> bool {
     !instructions.is_empty()
 }
 
-fn fit_phis(function: &mut Function, edges_into: &[usize]) {
+fn fit_phis(function: &mut Function, edges_into: &[u32]) {
     let cfg = crate::ir::Cfg::new(function);
     let mut edges_left = vec![0u32; function.block_count()];
     for position in 1..function.order.len() {
         let block = function.order[position];
-        let stale: Vec<Value> =
-            function.phis(block).filter(|&phi| function[phi].targets.len() != edges_into[block.index()]).collect();
+        let stale: Vec<Value> = function
+            .phis(block)
+            .filter(|&phi| function[phi].targets.len() != edges_into[block.index()] as usize)
+            .collect();
         for phi in stale {
             cfg.predecessors(block).iter().for_each(|from| edges_left[from.index()] += 1);
             let Instruction { operands, targets, .. } = &mut function[phi];

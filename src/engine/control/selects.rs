@@ -10,6 +10,7 @@ const MAX_SELECTS: usize = 3;
 
 impl Flow<'_> {
     /// Whether an instruction can run where it did not before, without what the branches around it say.
+    #[inline(always)]
     pub fn is_speculatable(&self, value: Value) -> bool {
         let instruction = &self.function[value];
         let has_safe_divisor = || {
@@ -29,7 +30,7 @@ impl Flow<'_> {
 
     /// Where an arm of the branch in `head` goes on to, if it is cheap and harmless enough to run always.
     fn short_arm(&self, head: BlockId, arm: BlockId) -> Option<BlockId> {
-        let join = self.jump_target(arm).filter(|_| self.is_only_reached_from(arm, head))?;
+        let join = self.is_only_reached_from(arm, head).then(|| self.jump_target(arm))??;
         let mut cost = 0;
         for value in self.body(arm) {
             cost += self.context.cost(self.function, value).max(1);

@@ -137,6 +137,7 @@ impl Aliases<'_> {
             .map_or(Marks::empty(), |parameter| parameter.1.marks)
     }
 
+    #[inline(always)]
     fn origin(&self, object: Base) -> Origin {
         let value = match object {
             Base::Global(symbol) if self.module.symbol(symbol).kind == SymbolKind::Alias => return Origin::Fetched,
@@ -181,9 +182,9 @@ impl Aliases<'_> {
         let function = self.function;
         let mut escapes = vec![false; function.value_count()];
         let new = (self.escapes.first_new..function.value_count()).map(|index| Value(index as u32));
-        for instruction in function.instructions().chain(new).map(|value| &function[value]) {
+        function.instructions().chain(new).map(|value| &function[value]).for_each(|instruction| {
             for (index, &operand) in instruction.operands.iter().enumerate() {
-                if !function[operand].ty.is_pointer() || !captures(instruction, index) {
+                if !captures(instruction, index) || !function[operand].ty.is_pointer() {
                     continue;
                 }
                 // Each step is marked, so that a long chain of addresses is walked only once.
@@ -194,7 +195,7 @@ impl Aliases<'_> {
                     at = function.operand(at, 0);
                 }
             }
-        }
+        });
         escapes
     }
 
@@ -287,6 +288,7 @@ impl Aliases<'_> {
 }
 
 /// Whether an instruction may keep, or pass on, the pointer that is one of its operands.
+#[inline(always)]
 fn captures(instruction: &Instruction, index: usize) -> bool {
     match instruction.op {
         Op::Removed => false,
@@ -303,6 +305,7 @@ fn captures(instruction: &Instruction, index: usize) -> bool {
 }
 
 /// What an instruction may do to memory that the module can see. An atomic access orders those of other threads.
+#[inline(always)]
 pub fn memory_effects(instruction: &Instruction) -> Memory {
     let effects = match (instruction.op, instruction.call()) {
         (_, Some(call)) if call.arguments.iter().any(|marks| marks.contains(Marks::BYVAL)) => {

@@ -44,7 +44,7 @@ fn unread_locals(function: &Function, uses: &[u32]) -> Vec<Value> {
     // Backwards, the users of an address have mostly been counted when it is reached.
     let mut harmless_uses = vec![0; function.value_count()];
     let mut writes = Vec::new();
-    for &value in function.order.iter().rev().flat_map(|&block| function[block].instructions.iter().rev()) {
+    function.order.iter().rev().flat_map(|&block| function[block].instructions.iter().rev()).for_each(|&value| {
         let instruction = &function[value];
         let harmless = match instruction.op {
             Op::Gep => (harmless_uses[value.index()] == uses[value.index()]).then_some(0),
@@ -55,7 +55,7 @@ fn unread_locals(function: &Function, uses: &[u32]) -> Vec<Value> {
             harmless_uses[address.index()] += 1;
             writes.extend((instruction.op != Op::Gep).then_some((value, address)));
         }
-    }
+    });
     let root = |address: Value| {
         std::iter::successors(Some(address), |&at| (function[at].op == Op::Gep).then(|| function[at].operands[0]))
             .take(16)

@@ -151,6 +151,7 @@ impl Session<'_> {
                 || is_clear(&Location { access: None, ..*location }))
     }
 
+    #[inline(always)]
     fn may_write(&self, value: Value) -> bool {
         memory_effects(&self.function[value]).intersects(Memory::WRITES)
     }

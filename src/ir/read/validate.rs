@@ -57,6 +57,13 @@ impl Module {
 
     fn check_phi(&self, function: &Function, phi: Value, predecessors: &[BlockId]) -> Result<()> {
         let instruction = &function[phi];
+        // Most phis have two inputs, and need no sorting.
+        if let (&[a, b], &[c, d]) = (&instruction.targets[..], predecessors)
+            && a != b
+            && ((a, b) == (c, d) || (a, b) == (d, c))
+        {
+            return Ok(());
+        }
         let mut inputs: SmallVec<[(BlockId, Value); 8]> =
             instruction.targets.iter().copied().zip(instruction.operands.iter().copied()).collect();
         let mut edges = SmallVec::<[BlockId; 8]>::from_slice(predecessors);
