@@ -167,3 +167,18 @@ fn text_that_only_looks_like_a_definition_does_not_mislead_the_threads() {
     assert!(output == on(1).install(|| optimized(&text)));
     assert_eq!(lines_of(&on(4).install(|| refusal(&format!("{text}oops")))), [text.lines().count() + 1]);
 }
+
+#[test]
+fn only_what_was_touched_or_lost_a_name_is_spelt_anew() {
+    let text = "define i8 @f(i8 %x) {\n  %a = add  nsw i8 %x, 1\n  %b = mul  i8 %x, 3\n  %c = xor  i8 %a, %b\n  \
+                %d = or  i8 %a, %c\n  ret  i8 %d\n}\n";
+    let module = Module::read(Source::new("f.ll", text)).unwrap();
+    let mut function = module.read_function(module.symbol_named("f").unwrap()).unwrap();
+    let values: Vec<_> = function.instructions().collect();
+    function[values[0]].flags = eggfold::ir::Flags::empty();
+    function[values[1]].name = eggfold::ir::Name::None;
+    assert_eq!(
+        module.write_function(&function).text,
+        "{\n  %a = add i8 %x, 1\n  %e.0 = mul i8 %x, 3\n  %c = xor i8 %a, %e.0\n  %d = or  i8 %a, %c\n  ret  i8 %d\n}"
+    );
+}

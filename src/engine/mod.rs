@@ -14,6 +14,7 @@ mod guards;
 mod implication;
 mod matcher;
 mod memory;
+mod node;
 mod optimizer;
 mod phi_folding;
 mod phis;

@@ -1,6 +1,6 @@
 //! Predecessors, reachability and dominators. Each is a snapshot: changing an edge makes it stale.
 
-use super::function::Run;
+use super::tables::Run;
 use super::{BlockId, Function};
 
 const NONE: u32 = u32::MAX;

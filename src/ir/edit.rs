@@ -3,7 +3,7 @@
 //! There are no use lists. A replaced instruction stays in its block as a forwarding stub until the next
 //! [`Function::sweep`], so a pass reads operands through [`Function::resolve`].
 
-use super::function::Run;
+use super::tables::Run;
 use super::{Attachment, AttachmentKind, Block, BlockId, Constant, Detail, Flags, Function, Instruction, Int, Module};
 use super::{Op, Type, Value};
 

@@ -1,6 +1,6 @@
 //! Dropping what a function no longer needs.
 
-use super::function::join_records;
+use super::record::join_records;
 use super::{Function, Instruction, Op, Value};
 
 /// Stands for the count of a value that is to go, unless a use turns up.

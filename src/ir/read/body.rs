@@ -8,7 +8,8 @@ use super::Result;
 use super::lexer::{Token, name_key};
 use super::parser::Parser;
 use super::scope::{Local, Scope};
-use crate::ir::function::{Record, Row, Run, join_records};
+use crate::ir::record::{Record, join_records};
+use crate::ir::tables::{Row, Run};
 use crate::ir::{
     Attachment, AttachmentKind, Block, BlockId, Function, Instruction, Module, Name, Op, SymbolId, Type, Value,
 };

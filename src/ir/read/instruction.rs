@@ -6,7 +6,7 @@ use super::Result;
 use super::body::BodyParser;
 use super::constants::opcode;
 use super::lexer::Token;
-use crate::ir::function::Row;
+use crate::ir::tables::Row;
 use crate::ir::{AttachmentKind, Constant, Detail, Flags, Instruction, Name, Op, Shape, Type, Value};
 use crate::{Error, Span};
 

@@ -2,7 +2,7 @@
 
 use super::body::{BodyWriter, Label};
 use crate::Span;
-use crate::ir::function::Record;
+use crate::ir::record::Record;
 use crate::ir::{Detail, Op, Value};
 
 /// How many removed instructions one record may make up for.
