@@ -182,3 +182,12 @@ fn only_what_was_touched_or_lost_a_name_is_spelt_anew() {
         "{\n  %a = add i8 %x, 1\n  %e.0 = mul i8 %x, 3\n  %c = xor i8 %a, %e.0\n  %d = or  i8 %a, %c\n  ret  i8 %d\n}"
     );
 }
+
+#[test]
+fn brackets_that_are_only_passed_over_must_pair_up() {
+    for (node, wanted) in [("!{!DIExpression(1})", "`)`"), ("!DIExpression({1))", "`}`"), ("!{[<1]>}", "`>`")] {
+        let error = refusal(&format!("\n!0 = {node}\n"));
+        assert_eq!(lines_of(&error), [2]);
+        assert!(error.to_string().contains(&format!("expected {wanted}")), "{error}");
+    }
+}

@@ -3,6 +3,8 @@
 //! It stands on the first byte of a token without having read it. The reader nearly always knows what should come, and
 //! checking for that is several times as fast as finding out what is there.
 
+use smallvec::SmallVec;
+
 use super::Result;
 use super::lexer::{Token, end_of, joins, lex, token_start, unquote};
 use super::scan::{short_number, skip_plain, window};
@@ -284,15 +286,20 @@ impl<'m> Parser<'m> {
     #[inline]
     pub fn skip_with(&mut self, mut visit: impl FnMut(u32, usize)) -> Result<()> {
         let text = self.bytes();
-        let (mut at, mut depth) = (self.position(), 0usize);
+        // The bracket that must close next, or zero outside all, and those for the levels further out.
+        let (mut at, mut closer, mut outer) = (self.position(), 0, SmallVec::<[u8; 16]>::new());
         loop {
             let end = match window(text, at) {
-                [b'(' | b'[' | b'{' | b'<', _] => {
-                    depth += 1;
+                [opener @ (b'(' | b'[' | b'{' | b'<'), _] => {
+                    if closer != 0 {
+                        outer.push(closer);
+                    }
+                    // In ASCII the other three close two places on.
+                    closer = if opener == b'(' { b')' } else { opener + 2 };
                     at + 1
                 }
-                [b')' | b']' | b'}' | b'>', _] if depth > 0 => {
-                    depth -= 1;
+                [found @ (b')' | b']' | b'}' | b'>'), _] if found == closer => {
+                    closer = outer.pop().unwrap_or(0);
                     at + 1
                 }
                 [b'!', b'0'..=b'9'] => {
@@ -301,7 +308,7 @@ impl<'m> Parser<'m> {
                     end
                 }
                 // The rest of a word or number.
-                [b'.' | b'+' | b'-' | b'$', _] if depth > 0 && joins(text[at - 1]) => at + 1,
+                [b'.' | b'+' | b'-' | b'$', _] if closer != 0 && joins(text[at - 1]) => at + 1,
                 _ => match lex(text, at) {
                     (token, end) if !token.closes() && !matches!(token, Token::End | Token::Invalid) => end,
                     _ if token_start(text, at) > at => token_start(text, at),
@@ -309,11 +316,12 @@ impl<'m> Parser<'m> {
                         if at > self.position() {
                             self.pass(text[..at].trim_ascii_end().len());
                         }
-                        return Err(self.expected(if depth > 0 { "a closing bracket" } else { "more" }));
+                        let wanted = if closer == 0 { "more".into() } else { format!("`{}`", char::from(closer)) };
+                        return Err(self.expected(&wanted));
                     }
                 },
             };
-            if depth == 0 {
+            if closer == 0 {
                 self.start = at as u32;
                 self.pass(end);
                 return Ok(());
