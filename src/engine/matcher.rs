@@ -380,7 +380,6 @@ impl<'a> Attempt<'_, 'a> {
             TermKind::Literal(Literal::Text(text)) => {
                 string_at(&self.session.environment, constant).is_some_and(|found| *found == **text)
             }
-            TermKind::Literal(Literal::Int(0)) => constant.bits().is_some_and(|bits| bits.is_zero()),
             TermKind::Literal(literal) => literal.constant(self.session.graph.node(id).ty).as_ref() == Some(constant),
             _ => true,
         }

@@ -150,13 +150,8 @@ impl Session<'_> {
             }
             let mark = self.scope.mark();
             self.learn_edge(from, to);
-            for position in 0..self.function[to].instructions.len() {
-                let phi = self.function[to].instructions[position];
-                match self.function[phi].op {
-                    Op::Phi => self.feed_phi(phi, from),
-                    Op::Removed => {}
-                    _ => break,
-                }
+            for phi in self.function.phis(to).collect::<SmallVec<[Value; 8]>>() {
+                self.feed_phi(phi, from);
             }
             self.scope.undo(mark);
         }

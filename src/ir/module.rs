@@ -229,7 +229,6 @@ pub struct Module {
     /// The functions that a `blockaddress` points into, and the blocks.
     pub(super) taken_blocks: HashMap<Vec<u8>, Vec<Vec<u8>>>,
     pub(super) semantic_interposition: bool,
-    pub(super) is_bpf: bool,
     added: boxcar::Vec<Symbol>,
     added_index: Mutex<HashMap<String, SymbolId>>,
 }
@@ -251,7 +250,6 @@ impl Module {
             use_lists: Vec::new(),
             taken_blocks: HashMap::new(),
             semantic_interposition: false,
-            is_bpf: false,
             added: boxcar::Vec::new(),
             added_index: Mutex::default(),
         }
@@ -314,7 +312,7 @@ impl Module {
 
     /// Whether the target is BPF.
     pub fn is_bpf(&self) -> bool {
-        self.is_bpf
+        self.triple.starts_with("bpf")
     }
 }
 

@@ -24,7 +24,6 @@ impl Module {
         module.source = source;
         let index = Index::of(&module)?;
         module.triple = index.triple.unwrap_or_default();
-        module.is_bpf = module.triple.starts_with("bpf");
         module.layout = index.layout.unwrap_or_default();
         module.attribute_groups = index.attribute_groups.into_iter().collect();
         module.use_lists = index.use_lists;
