@@ -108,7 +108,7 @@ pub fn join_addresses(module: &Module, function: &mut Function, uses: Vec<u32>) 
     if steps.is_empty() {
         return;
     }
-    let mut joinable_uses = vec![0u32; function.value_count()];
+    let mut joinable_uses = function.table(0u32);
     for &step in &steps {
         let base = function[step].operands[0];
         if can_join(function, base, step) {

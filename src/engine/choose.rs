@@ -77,6 +77,13 @@ impl Session<'_> {
         if let Some(chosen) = forms.iter().skip(1).position(|form| self.graph.is_constant(form.id)) {
             return Some(Choice { forms, chosen: chosen + 1, plan });
         }
+        // A value that the code computes anyway needs no price, if it has no rival.
+        if let [_, only] = forms[..]
+            && only.id != id
+            && self.available(only.id).is_some_and(|value| !self.is_dormant(value))
+        {
+            return Some(Choice { forms, chosen: 1, plan });
+        }
         let (freed, saving) = if credit { self.take_back_uses(value) } else { Default::default() };
         let current = self.context.cost(self.function, value) + saving;
         let mut best: Option<(Price, usize)> = None;
@@ -204,8 +211,12 @@ impl Session<'_> {
     }
 
     fn price(&self, form: &Form, root: Id, plan: &mut Plan) -> Option<Price> {
-        self.tree_cost(form.id, root, plan, 0)?;
         let (node, is_new) = (self.graph.node(form.id), self.existing(form.id).is_none());
+        if is_new {
+            let is_open = |&&operand: &&Id| self.graph.has_edges(operand) || self.available(operand).is_none();
+            let mut open = node.value().is_none().then(|| node.operands().iter().filter(is_open))?;
+            open.try_for_each(|&operand| self.plan_operand(operand, root, plan, 1).map(drop))?;
+        }
         let height = |id: Id| self.graph.info(id).height;
         Some(Price {
             cost: self.shared_cost(form.id, plan, &mut SmallVec::new(), &mut SmallVec::new()),

@@ -8,8 +8,11 @@ use smallvec::SmallVec;
 
 pub use super::node::Node;
 use crate::facts::{Facts, transfer};
-use crate::ir::{Flags, Op, Type, Value};
+use crate::ir::{Flags, Op, Type, Value, emptied, with_room};
 use crate::rules::Head;
+
+/// How many users of a node are found by going through them, which is far quicker than egg's tables.
+const LISTED_USERS: u8 = 16;
 
 /// Notes the equalities that egg finds by congruence.
 #[derive(Debug, Default)]
@@ -110,6 +113,8 @@ pub(super) struct NodeInfo {
     pub head: Head,
     /// How many nodes have it as an operand, up to the most that fits.
     pub users: u8,
+    /// How many of those are its [`Graph::listed_users`].
+    listed: u8,
     /// Whether the rules have been tried on it.
     pub explored: bool,
     /// Whether the sideways ones have too.
@@ -122,13 +127,15 @@ pub(super) struct NodeInfo {
     edges: Option<(u32, u32)>,
     /// A hash of the last branch facts under which the rules found nothing more.
     pub barren_scope: u32,
-    /// The first node to have it as its youngest operand, or itself while there is none.
-    first_user: Id,
+    /// The last of its listed users.
+    last_listed: Id,
+    /// The node before it in such a list.
+    earlier_user: Id,
     pub facts: Facts,
 }
 
 impl NodeInfo {
-    fn new(id: Id, node: Node, facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
+    fn new(node: Node, facts: Facts, head: Head, leaves: Leaves, height: u32) -> NodeInfo {
         NodeInfo {
             node,
             facts,
@@ -140,7 +147,9 @@ impl NodeInfo {
             explored: false,
             ventured: false,
             barren_scope: 0,
-            first_user: id,
+            listed: 0,
+            last_listed: Id::default(),
+            earlier_user: Id::default(),
         }
     }
 }
@@ -154,7 +163,7 @@ pub struct Spent(Vec<NodeInfo>);
 pub struct Graph {
     egraph: EGraph<Node, Congruences>,
     /// The id of each node that egg has. If nodes may merge it has all, and so numbers them alike.
-    /// If not, it lacks those that are found without it: leaves, and each node's [`NodeInfo::first_user`].
+    /// If not, it lacks those that are found without it: leaves, and [`Graph::listed_users`].
     ids: Vec<Id>,
     infos: Vec<NodeInfo>,
     /// Each edge, and the next of the same node.
@@ -170,9 +179,8 @@ impl Graph {
     /// An empty graph for about so many nodes, in the memory of one that is done with.
     pub(super) fn new(nodes: usize, null_is_valid: bool, may_merge: bool, spent: Spent) -> Graph {
         Graph {
-            ids: Vec::with_capacity(nodes / 2),
-            infos: crate::ir::emptied(spent.0, nodes),
-            edges: Vec::with_capacity(nodes / 4),
+            infos: emptied(spent.0, nodes),
+            edges: with_room(nodes / 4),
             null_is_valid,
             may_merge,
             ..Graph::default()
@@ -225,10 +233,10 @@ impl Graph {
         let id = Id::from(self.len());
         let node = Node::leaf(op, ty, value, id);
         if self.may_merge {
-            self.ids.push(self.egraph.add_uncanonical(node));
+            self.add_to_egg(node);
         }
         let leaves = Leaves::one(self.len(), op == Op::Constant);
-        self.infos.push(NodeInfo::new(id, node, facts, head, leaves, u32::from(op != Op::Constant)));
+        self.infos.push(NodeInfo::new(node, facts, head, leaves, u32::from(op != Op::Constant)));
         id
     }
 
@@ -252,17 +260,14 @@ impl Graph {
     /// The id of an operator's node, which is added if it is new.
     pub(super) fn add(&mut self, mut node: Node) -> Id {
         let (operand, id) = (self.normalize(&mut node), Id::from(self.len()));
-        // Most values have one user, which is far quicker to keep beside them than in egg's tables.
-        match self.info(operand).first_user {
-            user if user == operand && !self.may_merge => self.info_mut(operand).first_user = id,
-            user if *self.node(user) == node => return user,
-            _ => {
-                let number = usize::from(self.egraph.add_uncanonical(node));
-                match self.ids.get(number) {
-                    Some(&known) => return known,
-                    None => self.ids.push(id),
-                }
-            }
+        if let Some(known) = self.listed_users(operand).find(|&user| *self.node(user) == node) {
+            return known;
+        }
+        let &NodeInfo { listed, last_listed: earlier_user, .. } = self.info(operand);
+        if listed < LISTED_USERS && !self.may_merge {
+            (self.info_mut(operand).listed, self.info_mut(operand).last_listed) = (listed + 1, id);
+        } else if let Some(known) = self.add_to_egg(node) {
+            return known;
         }
         let (mut height, mut leaves) = (0, Leaves::default());
         for &operand in node.operands() {
@@ -271,8 +276,29 @@ impl Graph {
             (height, leaves) = (height.max(info.height), leaves.union(info.leaves));
         }
         let facts = self.transfer(&node, |operand| *self.facts(operand));
-        self.infos.push(NodeInfo::new(id, node, facts, Head::of_op(node.op), leaves, height + 1));
+        self.infos
+            .push(NodeInfo { earlier_user, ..NodeInfo::new(node, facts, Head::of_op(node.op), leaves, height + 1) });
         id
+    }
+
+    /// Gives egg the node that is to come next. Returns its id if egg has it already.
+    #[inline(never)]
+    fn add_to_egg(&mut self, node: Node) -> Option<Id> {
+        let known = self.ids.get(usize::from(self.egraph.add_uncanonical(node))).copied();
+        if known.is_none() {
+            self.ids.push(Id::from(self.len()));
+        }
+        known
+    }
+
+    /// The first few nodes that have this one as their youngest operand, unless nodes may merge.
+    #[inline(always)]
+    fn listed_users(&self, id: Id) -> impl Iterator<Item = Id> {
+        let mut next = self.info(id).last_listed;
+        (0..self.info(id).listed).map(move |_| {
+            let earlier = self.info(next).earlier_user;
+            std::mem::replace(&mut next, earlier)
+        })
     }
 
     /// What holds of a node whose operands have these facts.
@@ -284,8 +310,8 @@ impl Graph {
 
     /// The class of a node, if it is in the graph.
     pub(super) fn lookup(&self, mut node: Node) -> Option<Id> {
-        let user = self.info(self.normalize(&mut node)).first_user;
-        Some(if *self.node(user) == node { user } else { self.ids[usize::from(self.egraph.lookup(node)?)] })
+        let listed = self.listed_users(self.normalize(&mut node)).find(|&user| *self.node(user) == node);
+        listed.or_else(|| Some(self.ids[usize::from(self.egraph.lookup(node)?)]))
     }
 
     /// The edges from a node, oldest first.

@@ -449,10 +449,12 @@ impl<'a> Attempt<'_, 'a> {
             && (self.state.rule().earlier.is_none() || self.session.still_holds(self.state.event))
         {
             self.state.grounds.is_local |= is_local;
-            let (nodes, types) =
-                (self.state.nodes[..rule.terms.len()].to_vec(), self.state.types[..rule.types.len()].to_vec());
-            self.found.push(Match { nodes, types, ..self.state });
             self.matches_left -= 1;
+            if self.session.is_promising(&self.state) {
+                let (nodes, types) =
+                    (self.state.nodes[..rule.terms.len()].to_vec(), self.state.types[..rule.types.len()].to_vec());
+                self.found.push(Match { nodes, types, ..self.state });
+            }
         }
     }
 }

@@ -149,16 +149,26 @@ impl Session<'_> {
                 continue;
             }
             let mark = self.scope.mark();
-            self.learn_edge(from, to);
-            for phi in self.function.phis(to).collect::<SmallVec<[Value; 8]>>() {
-                self.feed_phi(phi, from);
+            let mut is_learnt = false;
+            for position in 0..self.function[to].instructions.len() {
+                let phi = self.function[to].instructions[position];
+                let input = match self.function[phi].op {
+                    Op::Phi => self.function[phi].incoming(from).map(|input| self.function.resolve(input)),
+                    Op::Removed => None,
+                    _ => break,
+                };
+                let Some(input) = input else { continue };
+                // An edge says nothing of a constant.
+                if self.function[input].op != Op::Constant && !std::mem::replace(&mut is_learnt, true) {
+                    self.learn_edge(from, to);
+                }
+                self.feed_phi(phi, from, input);
             }
             self.scope.undo(mark);
         }
     }
 
-    fn feed_phi(&mut self, phi: Value, from: BlockId) {
-        let Some(input) = self.function[phi].incoming(from).map(|input| self.function.resolve(input)) else { return };
+    fn feed_phi(&mut self, phi: Value, from: BlockId, input: Value) {
         let mut facts = self.facts_of(input);
         if self.function[phi].flags.intersects(Flags::FAST) {
             facts.definedness = facts.definedness.min(Definedness::NotUndef);

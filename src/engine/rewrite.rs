@@ -167,10 +167,6 @@ impl<'a> Session<'a> {
     /// Builds the right side of a match. Also says whether the edge holds only at this site.
     fn instantiate(&mut self, matched: &Match<'a>) -> Option<(Edge, bool)> {
         let rule = matched.rule();
-        let is_optional = rule.modes.contains(Modes::REUSE) && self.context.settings.effort == Effort::Default;
-        if is_optional && !rule[rule.right].operands.iter().any(|&operand| self.reuses(matched, operand)) {
-            return None;
-        }
         let before = self.graph.len();
         let mut building = Building {
             matched,
@@ -257,6 +253,15 @@ impl<'a> Session<'a> {
             }),
             _ => true,
         }
+    }
+
+    /// Whether a match is worth building. Most of those of a `with reuse` rule are not.
+    pub fn is_promising(&self, matched: &Match<'a>) -> bool {
+        let rule = matched.rule();
+        let is_optional = rule.modes.contains(Modes::REUSE) && self.context.settings.effort == Effort::Default;
+        !is_optional
+            || matched.site.is_some()
+            || rule[rule.right].operands.iter().any(|&operand| self.reuses(matched, operand))
     }
 
     /// Whether some operator in a term of the right side is computed here already, under any flags.

@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use hashbrown::HashMap;
 
 use super::record::Record;
-use super::tables::{Row, emptied};
+use super::tables::{Row, emptied, with_room};
 use super::{Attachment, AttachmentKind, Constant, Detail, Instruction, Int, Name, Op, SymbolId, Type};
 use crate::Span;
 
@@ -120,8 +120,8 @@ impl Function {
 
     /// A row for each value, with room for some more.
     pub(crate) fn table<T: Clone>(&self, row: T) -> Vec<T> {
-        let mut table = vec![row; self.values.len() + self.values.len() / 4 + 32];
-        table.truncate(self.values.len());
+        let mut table = with_room(self.values.len() + self.values.len() / 4 + 32);
+        table.resize(self.values.len(), row);
         table
     }
 

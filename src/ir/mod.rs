@@ -35,6 +35,6 @@ pub use metadata::{AccessTag, MetadataId, MetadataOperand};
 pub use module::{Initializer, Intrinsic, Linkage, Module, Signature, Symbol, SymbolId, SymbolKind};
 pub use op::{Domain, Flags, Op, Shape};
 pub(crate) use read::unquote;
-pub(crate) use tables::emptied;
+pub(crate) use tables::{emptied, with_room};
 pub use types::{Compound, FloatFormat, Kind, Type, Types};
 pub use write::{Edit, Splicer, Writer};

@@ -34,8 +34,13 @@ impl Run {
     }
 }
 
-/// An empty table with room for so many rows. It is in the memory of `spent` if that will do, which is likely in the cache.
+/// An empty table with room for at least so many rows. The allocator keeps pages apart for each size, so sizes are few.
+pub(crate) fn with_room<T>(rows: usize) -> Vec<T> {
+    Vec::with_capacity((rows * size_of::<T>()).next_power_of_two() / size_of::<T>())
+}
+
+/// The same, in the memory of `spent` if that will do, which is likely in the cache.
 pub(crate) fn emptied<T>(mut spent: Vec<T>, rows: usize) -> Vec<T> {
     spent.clear();
-    if spent.capacity() >= rows { spent } else { Vec::with_capacity(rows.max(2 * spent.capacity())) }
+    if spent.capacity() >= rows { spent } else { with_room(rows) }
 }

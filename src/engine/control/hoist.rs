@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use super::flow::{Blocks, Flow, Values};
 use crate::engine::memory::alias::memory_effects;
 use crate::engine::place::twin_key;
-use crate::ir::{BlockId, Dominators, Function, Instruction, Memory, Op, Value};
+use crate::ir::{BlockId, Dominators, Function, Instruction, Memory, Op, Value, with_room};
 
 /// How far into an arm equal work is looked for.
 const SEARCHED_INSTRUCTIONS: usize = 16;
@@ -96,8 +96,8 @@ pub fn share_free_values(function: &mut Function, dominators: &Dominators, uses:
     if function.order.len() < 3 {
         return false;
     }
-    let mut folded_uses = vec![0; function.value_count()];
-    let mut candidates = Vec::with_capacity(function.value_count() / 4);
+    let mut folded_uses = function.table(0);
+    let mut candidates = with_room(function.value_count() / 4);
     let instructions = dominators.preorder().iter().flat_map(|&block| &function[block].instructions);
     instructions.filter(|&&value| uses(value) > 0 || !function[value].is_removable()).for_each(|&value| {
         let Instruction { op, ty, .. } = &function[value];

@@ -18,7 +18,7 @@ pub use prune::{decided_target, drop_cases, prune};
 use super::session::{Context, Progress};
 use crate::ir::{BlockId, Function, Op};
 
-/// How often all blocks are gone over.
+/// How often all blocks are gone over after a walk. Before the first, once is enough, since more is to come.
 const SWEEPS: usize = 6;
 /// How often one block is changed in a row, taking in its successors aside. Each change looks past what the earlier ones left.
 const TURNS: usize = 128;
@@ -32,7 +32,7 @@ pub fn simplify(context: &Context, function: &mut Function, progress: &mut Progr
     }
     let mut flow = Flow::new(context, function, progress, uses);
     let mut changed = false;
-    for _ in 0..SWEEPS {
+    for _ in 0..if flow.progress.passes == 0 { 1 } else { SWEEPS } {
         let mut changed_now = false;
         for position in 0..flow.function.order.len() {
             let block = flow.function.order[position];

@@ -42,7 +42,7 @@ fn unread_locals(function: &Function, uses: &[u32]) -> Vec<Value> {
         return Vec::new();
     }
     // Backwards, the users of an address have mostly been counted when it is reached.
-    let mut harmless_uses = vec![0; function.value_count()];
+    let mut harmless_uses = function.table(0);
     let mut writes = Vec::new();
     function.order.iter().rev().flat_map(|&block| function[block].instructions.iter().rev()).for_each(|&value| {
         let instruction = &function[value];

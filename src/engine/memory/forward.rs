@@ -9,7 +9,7 @@ use super::alias::{Aliases, Base, Escapes, Location, memory_effects};
 use super::copies::BulkWrite;
 use crate::engine::effects::{History, Users};
 use crate::engine::session::Session;
-use crate::ir::{AttachmentKind, BlockId, Function, Intrinsic, Marks, Memory, Op, Type, Value};
+use crate::ir::{AttachmentKind, BlockId, Function, Intrinsic, Marks, Memory, Op, Type, Value, with_room};
 
 /// How many blocks and writes one question may look at.
 const SEARCH_LIMIT: usize = 200;
@@ -63,8 +63,8 @@ impl KnownMemory {
         KnownMemory {
             escapes: Escapes::new(function),
             extents: vec![(0, None); function.block_count()],
-            writes: Vec::with_capacity(room),
-            entries: Vec::with_capacity(room),
+            writes: with_room(room),
+            entries: with_room(room),
             newest: HashMap::with_capacity(room),
             ..KnownMemory::default()
         }

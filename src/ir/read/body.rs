@@ -9,7 +9,7 @@ use super::lexer::{Token, name_key};
 use super::parser::Parser;
 use super::scope::{Local, Scope};
 use crate::ir::record::{Record, join_records};
-use crate::ir::tables::{Row, Run};
+use crate::ir::tables::{Row, Run, with_room};
 use crate::ir::{
     Attachment, AttachmentKind, Block, BlockId, Function, Instruction, Module, Name, Op, SymbolId, Type, Value,
 };
@@ -58,12 +58,13 @@ impl Module {
             operands_end: 0,
             first_hole: Row::new(0),
             scope: Scope::new(&self.source, expected_values),
-            awaited: Vec::with_capacity(expected_values / 4),
+            awaited: with_room(expected_values / 4),
             listed: Vec::with_capacity(32),
             waiting_records: None,
         };
         for &(ty, _, name) in &signature.parameters {
-            let argument = reader.define(name, symbol.span, Instruction::new(Op::Argument, ty, &[]))?;
+            let argument = reader.function.add(Instruction::new(Op::Argument, ty, &[]));
+            reader.define(name, symbol.span, argument)?;
             reader.function.arguments.push(argument);
         }
         reader.blocks()?;
@@ -132,22 +133,29 @@ impl<'m> BodyParser<'m> {
         Ok(())
     }
 
+    /// Gives the newest value its name. If that was used before, the value moves to the place that was kept for it.
     #[inline(always)]
-    fn define(&mut self, name: Name, at: Span, mut instruction: Instruction) -> Result<Value> {
-        if instruction.ty != Type::VOID {
-            instruction.name = self.claim(name, at)?;
-            let binding = self.scope.binding(instruction.name);
-            if let Some(local) = *binding {
-                self.check_awaited(local, instruction.name, at, instruction.ty)?;
-                let Local::Value(value) = local else { return Err(self.parser.error(at, "a value cannot be a label")) };
-                self.function[value] = instruction;
-                return Ok(value);
-            }
-            *binding = Some(Local::Value(Value(self.function.value_count() as u32)));
-        } else if name != Name::None {
-            return Err(self.parser.error(at, "this instruction has no result to name"));
+    fn define(&mut self, name: Name, at: Span, newest: Value) -> Result<Value> {
+        let ty = self.function[newest].ty;
+        if ty == Type::VOID {
+            let is_named = name != Name::None;
+            return if is_named {
+                Err(self.parser.error(at, "this instruction has no result to name"))
+            } else {
+                Ok(newest)
+            };
         }
-        Ok(self.function.add(instruction))
+        let name = self.claim(name, at)?;
+        self.function.keeping_text(newest).name = name;
+        match *self.scope.binding(name).get_or_insert(Local::Value(newest)) {
+            Local::Value(value) if value == newest => Ok(newest),
+            local => {
+                self.check_awaited(local, name, at, ty)?;
+                let Local::Value(value) = local else { return Err(self.parser.error(at, "a value cannot be a label")) };
+                self.function.values.swap_remove(value.index());
+                Ok(value)
+            }
+        }
     }
 
     fn new_block(&mut self) -> BlockId {
@@ -294,10 +302,11 @@ impl<'m> BodyParser<'m> {
             if !self.instruction(name, &mut instruction)? {
                 continue;
             }
-            instruction.block = block;
-            instruction.records = self.waiting_records.take();
+            let value = self.function.add(instruction);
+            let instruction = self.function.keeping_text(value);
+            (instruction.block, instruction.records) = (block, self.waiting_records.take());
             let ends_block = instruction.op.is_terminator();
-            let value = self.define(name, at, instruction)?;
+            let value = self.define(name, at, value)?;
             self.listed.push(value);
             if ends_block {
                 // Most blocks that grow at all gain one instruction.

@@ -27,7 +27,12 @@ pub struct Scope<'m> {
 impl<'m> Scope<'m> {
     /// A scope with room for about so many names.
     pub fn new(source: &'m Source, names: usize) -> Scope<'m> {
-        Scope { source, numbered: vec![None; names + names / 2], named: HashMap::new(), next_number: 0 }
+        Scope {
+            source,
+            numbered: vec![None; (names + names / 4).next_power_of_two()],
+            named: HashMap::new(),
+            next_number: 0,
+        }
     }
 
     #[inline(always)]

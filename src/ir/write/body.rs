@@ -51,7 +51,7 @@ impl Module {
 /// order, and so their numbers, which a `blockaddress` may rely on.
 fn choose_labels(function: &Function) -> Vec<Label> {
     let number = |name| if let Name::Number(number) = name { Some(number) } else { None };
-    let mut labels = vec![Label::Absent; function.value_count()];
+    let mut labels = function.table(Label::Absent);
     for &argument in &function.arguments {
         labels[argument.index()] = match function[argument].name {
             Name::Number(own) => Label::Number(Digits::of(own)),

@@ -37,7 +37,7 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn reserve(&mut self, additional: usize) {
-        self.bytes.reserve(additional);
+        self.bytes.reserve(additional.next_power_of_two());
     }
 
     pub fn len(&self) -> usize {
