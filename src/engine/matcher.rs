@@ -107,7 +107,8 @@ struct Attempt<'s, 'a> {
 impl<'a> Session<'a> {
     /// The forms that patterns are tried on.
     pub fn visible_forms(&self, id: Id) -> Forms {
-        self.graph.forms(id, if self.is_greedy() { 1 } else { self.context.settings.budget.forms })
+        let forms = self.context.settings.budget.forms.div_ceil(if self.is_small { 1 } else { 4 });
+        self.graph.forms(id, if self.is_greedy() { 1 } else { forms })
     }
 
     /// Rules are proved for plain addresses with nothing at null, and not for the pair of doubles that is `ppc_fp128`.

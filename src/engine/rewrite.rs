@@ -11,7 +11,7 @@ use super::settings::Effort;
 use crate::ir::{Flags, Op, Type};
 use crate::rules::{Modes, Reach, Root, TermId};
 
-/// How far below an instruction the sideways rules are tried for its sake.
+/// How far below an instruction of a small function the sideways rules are tried for its sake.
 const VENTURED_DEPTH: u32 = 4;
 
 /// The edges from one instruction that hold only where it stands.
@@ -36,7 +36,7 @@ impl<'a> Session<'a> {
             return;
         }
         if reach == Reach::All && !is_done {
-            self.venture_below(root, if self.is_small { VENTURED_DEPTH } else { VENTURED_DEPTH / 2 });
+            self.venture_below(root, if self.is_small { VENTURED_DEPTH } else { 1 });
         }
         let first_new = self.graph.len();
         self.apply_rules(root, true, reach, local);
@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
         // In real code, a second sideways step in a row finds a tenth of what the same time finds in another pass.
         let (nodes, depth, reach) = match self.is_small {
             true => (budget.nodes_per_instruction, budget.depth, reach),
-            false => (budget.nodes_per_instruction / 3, budget.depth.div_ceil(2), Reach::Direct),
+            false => (budget.nodes_per_instruction.div_ceil(8), budget.depth.div_ceil(2), Reach::Direct),
         };
         let (start, allowance, depth) = (next, self.fuel.min(nodes), if self.is_greedy() { 1 } else { depth });
         for _ in 0..depth {

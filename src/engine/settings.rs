@@ -42,7 +42,8 @@ pub struct Budget {
     /// A cast counts 1, an address nothing, and any other operator 2.
     pub sideways_from: u32,
     /// In a function of at most so many instructions they are tried everywhere. In a larger one, each instruction
-    /// gets a third of the nodes and half the depth, and the nodes that rules add get no sideways rules.
+    /// gets an eighth of the nodes, half the depth and a quarter of the forms, and the nodes that rules add get no
+    /// sideways rules.
     pub small_function: usize,
     /// How many forms of one node a pattern is tried on.
     pub forms: usize,

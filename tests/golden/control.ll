@@ -98,3 +98,37 @@ pad:
 done:
   ret void
 }
+
+; Clang leaves a scope in this way.
+define void @switch_on_two_constants(i1 %c) {
+entry:
+  %way = select i1 %c, i32 0, i32 13
+  switch i32 %way, label %other [ i32 0, label %zero
+                                  i32 1, label %one ]
+zero:
+  call void @use(i32 0)
+  ret void
+one:
+  call void @fail(i32 1)
+  unreachable
+other:
+  %v = call i32 @source()
+  ret void
+}
+
+define void @pads_that_are_alike() personality ptr @personality {
+entry:
+  invoke void @use(i32 1) to label %next unwind label %first
+next:
+  invoke void @use(i32 2) to label %done unwind label %second
+first:
+  %a = landingpad { ptr, i32 } filter [0 x ptr] zeroinitializer
+  call void @fail(i32 0)
+  unreachable
+second:
+  %b = landingpad { ptr, i32 } filter [0 x ptr] zeroinitializer
+  call void @fail(i32 0)
+  unreachable
+done:
+  ret void
+}

@@ -116,3 +116,31 @@ next:
   call void @together() [ "convergencectrl"(token %inner) ]
   ret void
 }
+
+; No two of these pads may be merged: they catch other things, or pass on other values.
+; keep: 4 "landingpad"
+define i8 @pads_that_differ() personality ptr @personality {
+entry:
+  invoke void @effect() to label %second unwind label %any
+second:
+  invoke void @effect() to label %third unwind label %one
+third:
+  invoke void @effect() to label %fourth unwind label %any_and_cleanup
+fourth:
+  invoke void @effect() to label %done unwind label %any_again
+any:
+  %a = landingpad { ptr, i32 } catch ptr null
+  br label %done
+one:
+  %b = landingpad { ptr, i32 } catch ptr @effect
+  br label %done
+any_and_cleanup:
+  %c = landingpad { ptr, i32 } cleanup catch ptr null
+  br label %done
+any_again:
+  %d = landingpad { ptr, i32 } catch ptr null
+  br label %done
+done:
+  %r = phi i8 [ 0, %fourth ], [ 1, %any ], [ 1, %one ], [ 1, %any_and_cleanup ], [ 2, %any_again ]
+  ret i8 %r
+}

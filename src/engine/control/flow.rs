@@ -218,11 +218,18 @@ impl<'a> Flow<'a> {
 
     /// Ends a block with a jump to one of its successors.
     pub fn keep_only_edge(&mut self, block: BlockId, target: BlockId) {
+        self.keep_edges(block, Op::Jump, &[], &[target]);
+    }
+
+    /// Gives a block a terminator that has just some of its edges.
+    pub fn keep_edges(&mut self, block: BlockId, op: Op, operands: &[Value], targets: &[BlockId]) {
         let mut others = self.terminator(block).targets.clone();
-        others.iter().position(|&other| other == target).map(|index| others.remove(index));
-        self.may_have_orphans |= others.iter().any(|&other| other != target);
+        for target in targets {
+            others.iter().position(|other| other == target).map(|index| others.remove(index));
+        }
+        self.may_have_orphans |= others.iter().any(|other| !targets.contains(other));
         others.into_iter().for_each(|other| self.unlink(block, other));
-        self.set_terminator(block, Op::Jump, &[], &[target]);
+        self.set_terminator(block, op, operands, targets);
     }
 
     /// Deletes a block that nothing leads to any more.

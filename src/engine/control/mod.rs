@@ -83,7 +83,7 @@ impl Flow<'_> {
         // Equal work has equal operands only once the walk has shared those.
         let may_merge = may_reshape && self.progress.passes > 0;
         let changed = match self.terminator(block).op {
-            Op::Jump => self.skip_if_empty(block),
+            Op::Jump => self.skip_if_empty(block) || self.share_landing_pad(block),
             Op::Invoke => self.simplify_invoke(block),
             Op::Branch | Op::Switch => {
                 self.simplify_terminator(block)

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::flow::{Blocks, Flow, Values};
+use super::prune::target_for;
 use crate::ir::{BlockId, Constant, Op, Value};
 
 /// Switches with more cases than this are not edited case by case.
@@ -88,11 +89,33 @@ impl Flow<'_> {
             is_needed
         });
         if dropped.is_empty() {
-            return !self.context.module.is_bpf() && self.switch_on_operand(block, &dispatch);
+            return !self.context.module.is_bpf()
+                && (self.switch_on_operand(block, &dispatch) || !has_weights && self.branch_on_choice(block));
         }
         self.may_have_orphans = true;
         dropped.into_iter().for_each(|target| self.unlink(block, target));
         self.set_dispatch(block, &dispatch);
+        true
+    }
+
+    /// Turns a switch on a select of two constants into a branch on the select's condition.
+    fn branch_on_choice(&mut self, block: BlockId) -> bool {
+        let (function, switch) = (&*self.function, self.function.terminator(block));
+        let subject = function.operand(switch, 0);
+        if function[subject].op != Op::Select {
+            return false;
+        }
+        let [condition, yes, no] = [0, 1, 2].map(|index| function.operand(subject, index));
+        if function.as_bits(yes).is_none() || function.as_bits(no).is_none() {
+            return false;
+        }
+        let taken = [yes, no].map(|case| target_for(function, switch, case));
+        if taken[0] == taken[1] {
+            self.keep_only_edge(block, taken[0]);
+        } else {
+            self.keep_edges(block, Op::Branch, &[condition], &taken);
+        }
+        self.progress.unsettled += 1;
         true
     }
 

@@ -1,7 +1,7 @@
-//! Exception edges that change nothing.
+//! Exception edges that change nothing, and landing pads that are alike.
 
-use super::flow::Flow;
-use crate::ir::{BlockId, Instruction, Marks, Op, Type};
+use super::flow::{Blocks, Flow};
+use crate::ir::{BlockId, Instruction, Marks, Op, Type, Value};
 
 impl Flow<'_> {
     /// Whether a landing pad catches nothing, and goes on unwinding at once.
@@ -26,6 +26,41 @@ impl Flow<'_> {
         };
         let resumed = function.resolve(resumed);
         landing == if exit != pad && self.is_phi_of(resumed, exit) { self.input(resumed, pad) } else { resumed }
+    }
+
+    /// The `landingpad` of a block that has nothing else but a jump, and does not look at the exception.
+    fn lone_landing_pad(&self, block: BlockId) -> Option<Value> {
+        let landing = self.function[block].instructions[0];
+        let is_lone = self.function[landing].op == Op::Pad
+            && self.function[landing].ty != Type::TOKEN
+            && self.uses(landing) == 0
+            && self.body(block).eq([landing])
+            && self.jump_target(block).is_some_and(|next| self.is_editable(next))
+            && self.is_editable(block)
+            && !self.function[block].address_taken
+            && !self.closes_loop(block);
+        is_lone.then_some(landing)
+    }
+
+    /// Sends what unwinds to a lone landing pad to another one that catches the same and goes on in the same way.
+    pub fn share_landing_pad(&mut self, block: BlockId) -> bool {
+        let Some((landing, next)) = self.lone_landing_pad(block).zip(self.jump_target(block)) else { return false };
+        let is_twin = |&&other: &&BlockId| {
+            let catches_the_same = |twin: Value| {
+                self.function[twin].operands == self.function[landing].operands
+                    && self.function.same_text(self.context.module, twin, landing)
+            };
+            other != block
+                && self.exists(other)
+                && self.lone_landing_pad(other).is_some_and(catches_the_same)
+                && self.inputs(other, next) == self.inputs(block, next)
+        };
+        let Some(&twin) = self.predecessors(next).iter().find(is_twin) else { return false };
+        for from in Blocks::from_slice(self.predecessors(block)) {
+            self.retarget(from, block, twin, &[]);
+        }
+        self.delete(block);
+        true
     }
 
     /// Turns an `invoke` into a call if it cannot unwind, or if unwinding would do nothing here.
