@@ -31,17 +31,19 @@ pub fn simplify(context: &Context, function: &mut Function, progress: &mut Progr
         return uses;
     }
     let mut flow = Flow::new(context, function, progress, uses);
-    let mut changed = false;
+    let (mut changed, mut joins) = (false, Vec::with_capacity(flow.function.order.len()));
     for _ in 0..if flow.progress.passes == 0 { 1 } else { SWEEPS } {
         let mut changed_now = false;
+        joins.clear();
         for position in 0..flow.function.order.len() {
             let block = flow.function.order[position];
             if flow.take_pending(block) {
                 changed_now |= flow.settle_block(block);
+                joins.extend((flow.predecessors(block).len() > 1).then_some(block));
             }
         }
         if flow.may_reshape() {
-            changed_now |= flow.thread_jumps() | (flow.progress.passes > 0 && flow.merge_exits());
+            changed_now |= flow.thread_jumps(&joins) | (flow.progress.passes > 0 && flow.merge_exits());
         }
         changed |= changed_now;
         if !changed_now {

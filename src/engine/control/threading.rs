@@ -110,14 +110,9 @@ impl Flow<'_> {
         (!edges.is_empty()).then_some(Candidate { block, edges, far_uses: Vec::new() })
     }
 
-    /// Threads what can be threaded at once. Returns whether anything was.
-    pub fn thread_jumps(&mut self) -> bool {
-        let blocks = self
-            .function
-            .order
-            .iter()
-            .copied()
-            .filter(|&block| self.predecessors(block).len() > 1 && self.exists(block) && !self.is_header(block));
+    /// Threads through those of some blocks that can be threaded at once. Returns whether any were.
+    pub fn thread_jumps(&mut self, joins: &[BlockId]) -> bool {
+        let blocks = joins.iter().copied().filter(|&block| self.exists(block) && !self.is_header(block));
         let mut candidates: Vec<Candidate> = blocks.filter_map(|block| self.candidate(block)).collect();
         if candidates.is_empty() {
             return false;
@@ -134,6 +129,9 @@ impl Flow<'_> {
                 .chain(self.function.successors(block))
                 .all(|other| !is_taken[other.index()]);
             is_taken[block.index()] = !is_header && is_free;
+            if !is_header && !is_free {
+                self.touch(block);
+            }
             is_taken[block.index()]
         });
         self.find_far_uses(&mut candidates, &dominators);

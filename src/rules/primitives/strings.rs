@@ -78,7 +78,10 @@ fn wide_size(site: &dyn Site) -> Option<usize> {
 fn length(site: &dyn Site, pointer: &Operand, unit: usize) -> Option<usize> {
     common(site, pointer, |address| {
         let (bytes, _) = site.environment().leading_bytes(address)?;
-        bytes.chunks_exact(unit).position(|character| character.iter().all(|&byte| byte == 0))
+        match unit {
+            1 => memchr::memchr(0, &bytes),
+            _ => bytes.chunks_exact(unit).position(|character| character.iter().all(|&byte| byte == 0)),
+        }
     })
 }
 
