@@ -38,8 +38,8 @@ pub struct Budget {
     pub nodes: usize,
     /// How many more for each of its instructions.
     pub growth: usize,
-    /// Sideways rules are tried only on an instruction that alone needs so much arithmetic, itself included.
-    /// A cast counts 1, an address nothing, and any other operator 2.
+    /// Sideways rules are tried only on an instruction that alone needs so much arithmetic, itself included, or up
+    /// to 6 more. A cast counts 1, an address nothing, and any other operator 2.
     pub sideways_from: u32,
     /// In a function of at most so many instructions they are tried everywhere. In a larger one, each instruction
     /// gets an eighth of the nodes, half the depth and a quarter of the forms, and the nodes that rules add get no

@@ -16,6 +16,8 @@ use crate::rules::Reach;
 
 /// How many rewrites in a row one instruction takes during the walk.
 const REWRITES_IN_A_ROW: usize = 12;
+/// For how much more arithmetic than the least sideways rules are tried. Further up, they have been tried on the parts.
+const SIDEWAYS_SPAN: u32 = 7;
 /// How many cases of a switch are looked through for what they say of its condition.
 const LEARNT_CASES: usize = 32;
 
@@ -236,8 +238,9 @@ impl Session<'_> {
     /// Sideways rules cost far more time than direct ones, and can pay only where there is something to free.
     #[inline(always)]
     fn reach(&mut self, value: Value) -> Reach {
-        let needed = if self.is_small { 0 } else { self.context.settings.budget.sideways_from };
-        if self.weigh(value) >= needed && self.fuel > 0 { Reach::All } else { Reach::Direct }
+        let surplus = self.weigh(value).checked_sub(self.context.settings.budget.sideways_from);
+        let may_pay = self.is_small || surplus.is_some_and(|surplus| surplus < SIDEWAYS_SPAN);
+        if may_pay && self.fuel > 0 { Reach::All } else { Reach::Direct }
     }
 
     /// Notes how much arithmetic a pure instruction alone needs, itself included.
