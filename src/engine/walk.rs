@@ -16,7 +16,7 @@ use crate::rules::Reach;
 
 /// How many rewrites in a row one instruction takes during the walk.
 const REWRITES_IN_A_ROW: usize = 12;
-/// For how much more arithmetic than the least sideways rules are tried. Further up, they have been tried on the parts.
+/// How many weights, from `Budget::sideways_from` on, get sideways rules. A heavier tree has had them on its parts.
 const SIDEWAYS_SPAN: u32 = 7;
 /// How many cases of a switch are looked through for what they say of its condition.
 const LEARNT_CASES: usize = 32;

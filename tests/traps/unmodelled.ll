@@ -144,3 +144,26 @@ done:
   %r = phi i8 [ 0, %fourth ], [ 1, %any ], [ 1, %one ], [ 1, %any_and_cleanup ], [ 2, %any_again ]
   ret i8 %r
 }
+
+; One pad for both would make the last invoke the latch of the outer loop, which need not make progress.
+; keep: 2 "landingpad"
+define void @pad_of_an_outer_loop() personality ptr @personality {
+entry:
+  invoke void @effect() to label %done unwind label %first
+first:
+  %a = landingpad { ptr, i32 } catch ptr null
+  br label %outer
+outer:
+  call void @effect()
+  br label %inner
+inner:
+  invoke void @effect() to label %inner unwind label %again, !llvm.loop !0
+again:
+  %b = landingpad { ptr, i32 } catch ptr null
+  br label %outer
+done:
+  ret void
+}
+
+!0 = distinct !{!0, !1}
+!1 = !{!"llvm.loop.mustprogress"}

@@ -56,6 +56,10 @@ impl Flow<'_> {
                 && self.inputs(other, next) == self.inputs(block, next)
         };
         let Some(&twin) = self.predecessors(next).iter().find(is_twin) else { return false };
+        // The twin may come to head a loop, which must not get what an `invoke` says of another one.
+        if self.predecessors(block).iter().chain(self.predecessors(twin)).any(|&from| self.closes_loop(from)) {
+            return false;
+        }
         for from in Blocks::from_slice(self.predecessors(block)) {
             self.retarget(from, block, twin, &[]);
         }
